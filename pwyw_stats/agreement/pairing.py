@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from pwyw_stats.errors import DataError
 from pwyw_stats.estimation.arrays import Floats
-from pwyw_stats.models.samples.inputs import as_numbers
+from pwyw_stats.models.formulas.columns import as_numbers
 
 
 def paired(human: ArrayLike, simulated: ArrayLike) -> tuple[Floats, Floats]:

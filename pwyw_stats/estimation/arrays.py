@@ -1,10 +1,11 @@
 """Array types, and products formed in row blocks that stay in the processor's cache."""
 
-from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg.lapack import dgesv
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -13,8 +14,25 @@ Integers: TypeAlias = NDArray[np.intp]
 _BLOCK_ROWS = 4096
 
 
-def row_blocks(n_rows: int) -> Iterator[slice]:
-    return (slice(start, start + _BLOCK_ROWS) for start in range(0, n_rows, _BLOCK_ROWS))
+@lru_cache(maxsize=16)
+def row_blocks(n_rows: int) -> tuple[slice, ...]:
+    return tuple(slice(start, start + _BLOCK_ROWS) for start in range(0, n_rows, _BLOCK_ROWS))
+
+
+@lru_cache(maxsize=16)
+def identity(size: int) -> Floats:
+    """Shared, and so read-only."""
+    matrix = np.identity(size)
+    matrix.flags.writeable = False
+    return matrix
+
+
+def inverse(matrix: Floats) -> Floats:
+    """numpy's own, less the argument handling that takes most of its time at these sizes."""
+    *_, inverted, singular = dgesv(matrix, identity(len(matrix)))
+    if singular:
+        raise np.linalg.LinAlgError("Singular matrix")
+    return np.asarray(inverted)
 
 
 def weighted_cross(left: Floats, weights: Floats, right: Floats) -> Floats:

@@ -7,13 +7,15 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from pwyw_stats.errors import CollinearityError
-from pwyw_stats.estimation.arrays import Floats, Mask, row_blocks
+from pwyw_stats.estimation.arrays import Floats, Mask, identity, row_blocks
 from pwyw_stats.wording import listing
 
 # A column is redundant when earlier ones leave less than this share of its variance. The bound is
 # wide enough to catch a sum that was stored in single precision, as Stata does by default.
 _REDUNDANT_SHARE = 1e-11
 _ROUNDING_SPREAD = 1e-14
+# A share of a column's raw sum of squares that neither centring nor rounding can bring down to that bound.
+_AMPLE_SHARE = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +41,13 @@ def orthonormal_basis(matrix: Floats, overwrite: bool = False) -> Basis:
     correlation, scale = _correlation(gram)
     factor, unexplained = _cholesky_in_order(correlation)
     kept = unexplained > _REDUNDANT_SHARE
-    if kept.all():
+    if np.count_nonzero(kept) == n_terms:
         inverse, null_space = dtrtri(factor)[0], np.empty((n_terms, 0))
     else:
         inverse = np.zeros((n_terms, int(kept.sum())))
         if kept.any():
             inverse[kept] = dtrtri(factor[kept][:, kept])[0]
-        relations = np.eye(n_terms)[:, ~kept] - inverse @ (inverse.T @ correlation[:, ~kept])
+        relations = identity(n_terms)[:, ~kept] - inverse @ (inverse.T @ correlation[:, ~kept])
         null_space = centring @ (relations / scale[:, None])
         loadings = np.abs(null_space) * np.where(size > 0, size, 1)[:, None]
         null_space *= loadings > 1e-7 * loadings.max(axis=0)
@@ -63,8 +65,15 @@ def redundant_columns(matrix: Floats) -> Mask:
     return _cholesky_in_order(_correlation(gram)[0])[1] <= _REDUNDANT_SHARE
 
 
+def are_clearly_independent(matrix: Floats) -> bool:
+    """A quick proof that no column is redundant. False proves nothing."""
+    gram = matrix.T @ matrix
+    factor, failed = dpotrf(gram)
+    return not failed and bool((factor.diagonal() ** 2 > _AMPLE_SHARE * gram.diagonal()).all())
+
+
 def require_full_rank(basis: Basis, terms: Sequence[str], equation: str, people: str) -> None:
-    if not basis.redundant.any():
+    if not np.count_nonzero(basis.redundant):
         return
     culprit = int(basis.redundant.argmax())
     partners = [terms[index] for index in np.flatnonzero(basis.involved[:, 0]).tolist() if index != culprit]
@@ -82,7 +91,7 @@ def _centred(matrix: Floats, overwrite: bool) -> tuple[Floats, Floats, Floats, F
     # Taking the first row off first leaves a constant column exactly zero.
     first_row = matrix[0].copy()
     columns = np.subtract(matrix, first_row, out=matrix if overwrite else None, order="F")
-    shift = np.ones(n_rows) @ columns / n_rows
+    shift = np.add.reduce(columns) / n_rows
     columns -= shift
     mean = first_row + shift
     gram = columns.T @ columns / n_rows
@@ -90,7 +99,7 @@ def _centred(matrix: Floats, overwrite: bool) -> tuple[Floats, Floats, Floats, F
     flat = (gram.diagonal() <= _ROUNDING_SPREAD**2 * squares).nonzero()[0].tolist()
     for column in flat:
         gram[column] = gram[:, column] = 0
-    centring, size = np.identity(n_terms), np.sqrt(squares)
+    centring, size = identity(n_terms).copy(), np.sqrt(squares)
     intercept = next((column for column in flat if mean[column]), None)
     if intercept is None:
         columns += mean

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from pwyw_stats.errors import NotEstimableError, SeparationError
-from pwyw_stats.estimation.arrays import Floats, Mask, row_blocks, take_rows
+from pwyw_stats.estimation.arrays import Floats, Mask, identity, inverse, row_blocks, take_rows
 from pwyw_stats.estimation.basis import orthonormal_basis, require_full_rank
 from pwyw_stats.estimation.mills import CERTAIN_INDEX, inverse_mills, mills_and_log_cdf
 from pwyw_stats.estimation.newton import Curvature, Maximum, maximise
@@ -66,13 +66,18 @@ def fit_probit(problem: Problem) -> Probit:
     separated, limit = np.zeros(len(sign), dtype=bool), None
     if not peak.converged or not _exceeds(peak.information, _FLAT_INFORMATION * len(sign)):
         separated = separated_rows(basis.columns * sign[:, None], peak.point)
-    if separated.all():
+    n_separated = int(np.count_nonzero(separated))
+    if n_separated == len(sign):
         raise SeparationError(
             "Complete separation: the selection regressors predict every answer perfectly, "
             "so the probit has no finite estimates."
         )
-    if separated.any():
+    if n_separated:
         basis = orthonormal_basis(take_rows(problem.z, ~separated))
+        if basis.redundant.all():
+            raise SeparationError(
+                "Every selection term separates the answers, so none has a finite estimate."
+            )
         peak = _climb(basis.columns, sign[~separated], weights[~separated])
         limit = Limit.of(basis.null_space, problem.z[separated] * sign[separated, None])
     if not peak.converged:
@@ -82,30 +87,28 @@ def fit_probit(problem: Problem) -> Probit:
     index[~separated] = basis.columns @ peak.point
     total, yes = float(weights.sum()), float(weights @ problem.selected)
     loglik_null = yes * math.log(yes / total) + (total - yes) * math.log1p(-yes / total)
-    summary = FirstStep(
-        peak.value, loglik_null, ~np.asarray(basis.involved.any(axis=1)), int(separated.sum()), limit
-    )
-    return Probit(peak.point, np.linalg.inv(peak.information), basis.to_terms, index, separated, summary)
+    summary = FirstStep(peak.value, loglik_null, ~np.asarray(basis.involved.any(axis=1)), n_separated, limit)
+    return Probit(peak.point, inverse(peak.information), basis.to_terms, index, separated, summary)
 
 
 def probit_curvature(columns: Floats, sign: Floats, weights: Floats, coefficients: Floats) -> Curvature:
-    parts = []
-    for rows in row_blocks(max(len(sign), 1)):
+    value, gradient, information = 0.0, np.zeros(len(coefficients)), np.zeros((len(coefficients),) * 2)
+    for rows in row_blocks(len(sign)):
         block, signs, counts = columns[rows], sign[rows], weights[rows]
         margin = signs * (block @ coefficients)
         mills, log_cdf = mills_and_log_cdf(margin)
         pull = counts * mills
-        parts.append(
-            Curvature(
-                float(counts @ log_cdf), (signs * pull) @ block, (block.T * (pull * (mills + margin))) @ block
-            )
-        )
-    return parts[0] if len(parts) == 1 else Curvature(*map(sum, zip(*parts, strict=True)))  # type: ignore[arg-type]
+        # A matrix times its own transpose takes half the work. Only rounding can make the weight negative.
+        scaled = block.T * np.sqrt(np.abs(pull * (mills + margin)))
+        value += float(counts @ log_cdf)
+        gradient += (signs * pull) @ block
+        information += scaled @ scaled.T
+    return Curvature(value, gradient, information)
 
 
 def _exceeds(information: Floats, floor: float) -> bool:
     """Whether every eigenvalue is above `floor`."""
-    return not dpotrf(information - floor * np.identity(len(information)))[1]
+    return not dpotrf(information - floor * identity(len(information)))[1]
 
 
 def _climb(columns: Floats, sign: Floats, weights: Floats) -> Maximum:

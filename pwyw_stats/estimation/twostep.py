@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from pwyw_stats.errors import CollinearityError, NotEstimableError
-from pwyw_stats.estimation.arrays import Floats, block_diagonal, weighted_cross
+from pwyw_stats.estimation.arrays import Floats, block_diagonal, identity, inverse, weighted_cross
 from pwyw_stats.estimation.basis import Basis, orthonormal_basis, require_full_rank
 from pwyw_stats.estimation.estimates import Estimates
 from pwyw_stats.estimation.instruments import two_stage
@@ -42,7 +42,7 @@ def fit_twostep(problem: Problem, probit: Probit, rho_rule: RhoRule, robust: boo
         if problem.instruments
         else (basis.columns, problem.y, ())
     )
-    bread = np.linalg.inv(weighted_cross(instruments, weights, instruments))
+    bread = inverse(weighted_cross(instruments, weights, instruments))
     coefficients = bread @ ((weights * target) @ instruments)
     residuals = problem.y - basis.columns @ coefficients
     require_residuals(problem.y, residuals)
@@ -79,7 +79,7 @@ def require_residuals(y: Floats, residuals: Floats) -> None:
 
 
 def _augmented_basis(problem: Problem, mills: Floats) -> Basis:
-    basis = orthonormal_basis(np.vstack([problem.x.T, mills]).T, overwrite=True)
+    basis = orthonormal_basis(np.concatenate([problem.x.T, mills[None]]).T, overwrite=True)
     if basis.redundant[-1] and not basis.redundant[:-1].any():
         raise CollinearityError(
             "The inverse Mills ratio is a linear combination of the outcome regressors, so selection "
@@ -94,25 +94,31 @@ def _jacobian(problem: Problem, probit: Probit, step: _SecondStep, robust: bool)
 
     The terms in the residuals have mean zero under the model, so Heckman's covariance omits them.
     """
-    first, second = (step.weights * derivative for derivative in step.derivatives[:2])
+    first, second = step.weights * step.derivatives[0], step.weights * step.derivatives[1]
     slope, sigma, n_gamma, n_beta = step.slope, step.sigma, len(probit.coefficients), len(step.bread)
-    through_mills = -slope * problem.times_z(step.instruments, first) @ probit.to_terms
-    d_variance = np.concatenate(
-        [-(slope**2) * (problem.spread(second) @ problem.z @ probit.to_terms), np.zeros(n_beta), [1]]
-    )
+    d_equations = identity(n_gamma + n_beta + 1)[n_gamma:].copy()
+    d_normal, d_variance = d_equations[:-1], d_equations[-1]
+    d_normal[:, :n_gamma] = -slope * problem.times_z(step.instruments, first) @ probit.to_terms
+    d_variance[:n_gamma] = -(slope**2) * (problem.spread(second) @ problem.z @ probit.to_terms)
     if robust:
         tilt = problem.spread(step.residuals * first) @ problem.z @ probit.to_terms
-        through_mills += np.outer(step.basis.to_terms[-1], tilt)
+        d_normal[:, :n_gamma] += np.outer(step.basis.to_terms[-1], tilt)
         d_variance[:n_gamma] -= 2 * slope * tilt
 
-    d_coefficients = step.bread @ np.hstack([through_mills, np.eye(n_beta), np.zeros((n_beta, 1))])
+    d_coefficients = step.bread @ d_normal
     d_beta = step.basis.to_terms @ d_coefficients
     d_variance -= 2 * slope * first.sum() * d_beta[-1]
     if problem.instruments:
         d_variance -= 2 * (step.weights * step.residuals) @ step.basis.columns @ d_coefficients
     d_sigma = d_variance / (2 * sigma * step.weights.sum())
-    d_gamma = np.hstack([probit.to_terms, np.zeros((len(probit.to_terms), n_beta + 1))])
-    return np.vstack([d_gamma, d_beta, d_sigma, (d_beta[-1] - slope / sigma * d_sigma) / sigma])
+
+    n_terms = len(probit.to_terms)
+    jacobian = np.zeros((n_terms + n_beta + 2, len(d_sigma)))
+    jacobian[:n_terms, :n_gamma] = probit.to_terms
+    jacobian[n_terms:-2] = d_beta
+    jacobian[-2] = d_sigma
+    jacobian[-1] = (d_beta[-1] - slope / sigma * d_sigma) / sigma
+    return jacobian
 
 
 def _normal_sources(probit: Probit, step: _SecondStep) -> Floats:

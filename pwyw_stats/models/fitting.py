@@ -6,7 +6,7 @@ from pwyw_stats.models.fit import Fit
 from pwyw_stats.models.options import Options
 from pwyw_stats.models.results.cautions import all_cautions
 from pwyw_stats.models.results.diagnostics import diagnose
-from pwyw_stats.models.samples.inputs import from_frame
+from pwyw_stats.models.samples.frames import from_frame
 from pwyw_stats.models.samples.sample import build_sample
 from pwyw_stats.models.samples.source import Source
 

@@ -13,7 +13,7 @@ from pwyw_stats.estimation.twostep import RhoRule
 from pwyw_stats.models.fit import Fit
 from pwyw_stats.models.fitting import fit_frame, fit_source
 from pwyw_stats.models.options import CovType, Floors, Incomplete, Options, OutcomeScale, Zeros
-from pwyw_stats.models.samples.inputs import from_arrays, with_design
+from pwyw_stats.models.samples.matrices import from_arrays
 from pwyw_stats.wording import suggestion
 
 
@@ -149,15 +149,14 @@ def heckman_arrays(
     Each equation gets an intercept unless `intercept` is false. A column of ones is taken as that
     intercept, and is reported first. An unnamed column of `x` that repeats one of `z` shares its name.
     """
-    names = {
-        name: None if values is None else name
-        for name, values in (("cluster", cluster), ("weights", weights))
-    }
     settings = Options(
-        method=method, cluster=names["cluster"], weights=names["weights"], **_known(options, HeckmanOptions)
+        method=method,
+        cluster=None if cluster is None else "cluster",
+        weights=None if weights is None else "weights",
+        **_known(options, HeckmanOptions),
     )
-    source = from_arrays(joins, z, y, x, (selection_names, outcome_names), intercept)
-    return with_warnings(fit_source(with_design(source, weights, cluster), settings))
+    source = from_arrays(joins, z, y, x, (selection_names, outcome_names), intercept, weights, cluster)
+    return with_warnings(fit_source(source, settings))
 
 
 def with_warnings(fit: Fit) -> Fit:

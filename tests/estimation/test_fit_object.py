@@ -52,6 +52,22 @@ def test_arrays_give_the_formula_fit(data, fit):
     assert bare.diagnostics.excluded_terms == ("z3",)
 
 
+@pytest.mark.parametrize("option", ["weights", "cluster"])
+def test_weights_and_clusters_in_another_order_are_refused(data, option):
+    values = pd.Series(1 + np.arange(len(data)) % 40, data.index)
+    with pytest.raises(pw.DataError, match=f"x and {option} have different indexes"):
+        pw.heckman_arrays(data.joins, data.distance, data.paid, data.age, **{option: values.iloc[::-1]})
+
+
+def test_a_masked_answer_is_missing(data):
+    hidden = np.arange(len(data)) % 10 == 0
+    z, x = data[["age", "distance"]].to_numpy(), data.age.to_numpy()
+    fit = pw.heckman_arrays(np.ma.array(data.joins, mask=hidden), z, data.paid.to_numpy(), x)
+    rest = pw.heckman("joins ~ age + distance", "paid ~ age", data[~hidden])
+    assert fit.rows.n_dropped == hidden.sum()
+    np.testing.assert_allclose(fit.tidy().estimate, rest.tidy().estimate)
+
+
 def test_arrays_must_line_up(data):
     z = data[["age", "distance"]]
     with pytest.raises(pw.DataError, match="different indexes"):

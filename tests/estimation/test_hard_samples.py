@@ -228,3 +228,11 @@ def test_every_separating_term_is_found(heckman, seed):
     assert found.n_separated == ((data.always > 0) | (data.never > 0)).sum()
     by_reference = heckman(data, SELECTION + " + group").diagnostics
     assert by_reference.separating_terms == ("Intercept", "group[T.b]", "group[T.c]")
+
+
+def test_a_lone_separating_term_is_refused():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"member": 1.0 * (rng.random(200) < 0.2), "paid": rng.normal(size=200)})
+    data["joins"] = np.maximum(data.member, rng.random(200) < 0.5)
+    with pytest.raises(pw.SeparationError, match="Every selection term"):
+        pw.heckman("joins ~ 0 + member", "paid ~ 1", data)

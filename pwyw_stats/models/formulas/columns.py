@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from pandas.api import types
 
 from pwyw_stats.errors import DataError, FormulaError
@@ -102,3 +103,14 @@ def subset(columns: Columns, rows: Mask) -> Columns:
         return columns
     positions = np.flatnonzero(rows)
     return {name: column[positions] for name, column in columns.items()}
+
+
+def as_numbers(values: ArrayLike, name: str) -> Floats:
+    try:
+        if isinstance(values, pd.Series | pd.DataFrame):
+            values = values.to_numpy(dtype=float, na_value=np.nan)
+        elif isinstance(values, np.ma.MaskedArray):
+            values = np.ma.filled(values.astype(float), np.nan)
+        return np.asarray(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{name} must hold numbers: {error}.") from None

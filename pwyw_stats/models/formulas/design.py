@@ -40,20 +40,16 @@ class Design:
         # patsy's description does not pickle; it is rebuilt from these two on demand.
         return {"formula": self.formula, "training": self.training}
 
-    @cached_property
+    @property
     def terms(self) -> tuple[str, ...]:
-        if self._is_numeric:
-            return ("Intercept",) * self.formula.intercept + tuple(
-                term[0].code for term in self.formula.terms
-            )
-        return tuple(self._info.column_names)
+        return self.formula.plain_terms if self._is_numeric else tuple(self._info.column_names)
 
-    @cached_property
+    @property
     def columns_by_term(self) -> tuple[tuple[str, ...], ...]:
         """The data columns that each matrix column depends on."""
-        reads = {part.code: part.columns for term in self.formula.terms for part in term}
         if self._is_numeric:
-            return ((),) * self.formula.intercept + tuple(reads.values())
+            return self.formula.plain_reads
+        reads = {part.code: part.columns for term in self.formula.terms for part in term}
         return tuple(
             tuple(name for factor in term.factors for name in reads[factor.code])
             for term, span in self._info.term_slices.items()
@@ -122,7 +118,7 @@ class Design:
 
     @cached_property
     def _is_numeric(self) -> bool:
-        return self.formula.is_plain and not self.levels
+        return is_plain_numbers(self.formula, self.training)
 
     @cached_property
     def _info(self) -> Any:
@@ -157,8 +153,12 @@ class Design:
         return frame
 
 
+def is_plain_numbers(formula: Formula, columns: Columns) -> bool:
+    return formula.is_plain and all(isinstance(columns[name], np.ndarray) for name in formula.columns)
+
+
 def plain_matrix(formula: Formula, columns: Columns, rows: Mask) -> Floats:
-    """For a formula of numeric columns as they stand. This is many times faster than patsy."""
+    """Where `is_plain_numbers` holds. This is many times faster than patsy."""
     positions = slice(None) if rows.all() else np.flatnonzero(rows)
     matrix = np.empty((np.count_nonzero(rows), formula.intercept + len(formula.terms)), order="F")
     matrix[:, : formula.intercept] = 1

@@ -45,6 +45,16 @@ class Formula:
         """Whether every term is one column as it stands."""
         return all(len(term) == 1 and term[0].is_column for term in self.terms)
 
+    @cached_property
+    def plain_terms(self) -> tuple[str, ...]:
+        """The names of its matrix columns, if it is plain and its columns are numbers."""
+        return ("Intercept",) * self.intercept + tuple(term[0].code for term in self.terms)
+
+    @cached_property
+    def plain_reads(self) -> tuple[tuple[str, ...], ...]:
+        """The data columns behind each of `plain_terms`."""
+        return ((),) * self.intercept + tuple(term[0].columns for term in self.terms)
+
 
 def parse_formula(text: str) -> Formula:
     if not isinstance(text, str):

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pwyw_stats import errors
-from pwyw_stats.estimation.basis import redundant_columns
+from pwyw_stats.estimation.arrays import Floats
+from pwyw_stats.estimation.basis import are_clearly_independent, redundant_columns
 from pwyw_stats.estimation.estimates import Estimates
 from pwyw_stats.estimation.probit import FirstStep
 from pwyw_stats.models.options import Options
@@ -107,17 +108,27 @@ def diagnose(sample: Sample, options: Options, estimates: Estimates) -> Diagnost
     values, covariance = estimates.values, estimates.covariance
     excluded = _excluded_positions(sample, options, first_step)
     endogenous = compress(sample.problem.outcome_terms, instruments.endogenous) if instruments else ()
-    prices, counts = np.unique(sample.amounts[sample.used][sample.problem.observed], return_counts=True)
+    commonest_amount, commonest_share = _commonest(sample.amounts[sample.used][sample.problem.observed])
     return Diagnostics(
         excluded_terms=tuple(terms[position] for position in excluded),
-        exclusion_test=wald_test(values[excluded], covariance[excluded][:, excluded]) if excluded else None,
+        exclusion_test=wald_test(values.take(excluded), covariance.take(excluded, 0).take(excluded, 1))
+        if excluded
+        else None,
         mills_vif=estimates.mills_vif,
-        separating_terms=tuple(terms[position] for position in np.flatnonzero(~first_step.estimable)),
+        separating_terms=tuple(compress(terms, (~first_step.estimable).tolist())),
         n_separated=first_step.n_separated,
-        commonest_amount=float(prices[counts.argmax()]),
-        commonest_share=float(counts.max() / counts.sum()),
+        commonest_amount=commonest_amount,
+        commonest_share=commonest_share,
         first_stage_f=tuple(zip(endogenous, estimates.first_stage_f, strict=True)),
     )
+
+
+def _commonest(amounts: Floats) -> tuple[float, float]:
+    """The lowest of the commonest amounts, and its share."""
+    ordered = np.sort(amounts)
+    repeats = ordered.searchsorted(ordered, side="right") - np.arange(len(ordered))
+    first = repeats.argmax()
+    return float(ordered[first]), int(repeats[first]) / len(ordered)
 
 
 def _excluded_positions(sample: Sample, options: Options, first_step: FirstStep) -> list[int]:
@@ -132,11 +143,13 @@ def _excluded_positions(sample: Sample, options: Options, first_step: FirstStep)
     ]
     if not candidates:
         return []
-    observed = np.flatnonzero(problem.observed)
+    observed = problem.observed.nonzero()[0]
+
+    def beside_outcome_terms(n_rows: int) -> Floats:
+        return np.concatenate([problem.x[:n_rows].T, problem.z[observed[:n_rows, None], candidates].T]).T
+
     # A column that is no copy among the first rows is none among all, which settles most cases cheaply.
-    for rows in (slice(_FIRST_LOOK_ROWS), slice(None)):
-        extra = problem.z[observed[rows, None], candidates]
-        repeated = redundant_columns(np.vstack([problem.x[rows].T, extra.T]).T)[problem.x.shape[1] :]
-        if not repeated.any() or len(observed) <= _FIRST_LOOK_ROWS:
-            break
+    if are_clearly_independent(beside_outcome_terms(_FIRST_LOOK_ROWS)):
+        return candidates
+    repeated = redundant_columns(beside_outcome_terms(len(observed)))[problem.x.shape[1] :]
     return [position for position, is_copy in zip(candidates, repeated, strict=True) if not is_copy]

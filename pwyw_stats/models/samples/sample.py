@@ -10,7 +10,7 @@ from pwyw_stats.estimation.arrays import Floats, Mask, take_rows
 from pwyw_stats.estimation.problem import Problem
 from pwyw_stats.models.formulas.allowlist import check_expression
 from pwyw_stats.models.formulas.columns import Columns, as_column, complete_rows, is_missing, place, subset
-from pwyw_stats.models.formulas.design import Design, evaluate, plain_matrix
+from pwyw_stats.models.formulas.design import Design, evaluate, is_plain_numbers, plain_matrix
 from pwyw_stats.models.options import Options
 from pwyw_stats.models.samples.floors import require_degrees_of_freedom, require_floors, require_shared_levels
 from pwyw_stats.models.samples.instrumenting import build_instruments
@@ -190,7 +190,7 @@ def _zero_offers(source: Source, options: Options, rows: Mask, y: Floats, amount
 
 def _matrix(equation: EquationData, source: Source, rows: Mask) -> tuple[Design, Floats]:
     formula, columns = equation.formula, equation.regressors
-    if formula.is_plain and all(isinstance(column, np.ndarray) for column in columns.values()):
+    if is_plain_numbers(formula, columns):
         # Plain numbers have no levels or centres to remember, so their rows are copied once, into the matrix.
         design = Design(formula, dict.fromkeys(columns, np.empty(0)))
         if equation.matrix is None:
