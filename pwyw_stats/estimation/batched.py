@@ -73,13 +73,15 @@ class BatchedProbit:
         for number in range(_MOST_STEPS):
             # Every draw starts at one point, so the first step needs the ratio only once.
             margin = coefficients[active if number else [0]] @ self._signed.T
-            mills = inverse_mills(margin)
-            pull = weights[active] * mills
+            counts, mills = weights[active], inverse_mills(margin)
+            pull = counts * mills
             gradient = pull @ self._signed
             information[active] = self._cross(pull * (mills + margin)) + _RIDGE * np.eye(size)
             step = np.linalg.solve(information[active], gradient[..., None])[..., 0]
             decrement = (step * gradient).sum(axis=1)
-            sound = np.isfinite(decrement) & (np.abs(step).max(axis=1) < 1e4)
+            # Coefficients that get every answer right prove complete separation, so that draw stops there.
+            overlaps = ((margin <= 0) & (counts > 0)).any(axis=1)
+            sound = overlaps & np.isfinite(decrement) & (np.abs(step).max(axis=1) < 1e4)
             coefficients[active[sound]] += step[sound]
             fitted[active] = sound & (decrement < _TOLERANCE) & (pull.sum(axis=1) > 1e-3)
             active = active[sound & (decrement >= _TOLERANCE)]
