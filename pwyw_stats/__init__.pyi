@@ -1,8 +1,5 @@
 from .agreement.amounts import amount_agreement as amount_agreement
-from .agreement.calibration import calibrate as calibrate
-from .agreement.calibration import calibrate_amounts as calibrate_amounts
 from .agreement.coefficients import coefficient_agreement as coefficient_agreement
-from .agreement.run_files import read_run as read_run
 from .agreement.scoring import score as score
 from .errors import CollinearityError as CollinearityError
 from .errors import DataError as DataError
@@ -39,6 +36,7 @@ from .reporting.report.assembly import write_report as write_report
 from .reporting.sensitivity import sensitivity as sensitivity
 from .reporting.tables.regression import table as table
 from .reporting.tables.table import Table as Table
+from .runs.files import read_run as read_run
 from .studies.korea import bundled_study as bundled_study
 from .studies.synthetic import TRUE_PARAMETERS as TRUE_PARAMETERS
 from .studies.synthetic import synthetic_respondents as synthetic_respondents
@@ -48,14 +46,16 @@ from .survey.builders import cronbach_alpha as cronbach_alpha
 from .survey.builders import quiz_score as quiz_score
 from .survey.builders import recode as recode
 from .survey.builders import scale_mean as scale_mean
-from .survey.codebook import codebook as codebook
-from .survey.codebook import entry_template as entry_template
 from .survey.files.reading import read as read
 from .survey.preparation import Survey as Survey
 from .survey.preparation import prepare as prepare
 from .survey.problems import ValidationError as ValidationError
-from .survey.study import Study as Study
-from .survey.study_file import load_study as load_study
+from .survey.study.codebook import codebook as codebook
+from .survey.study.codebook import entry_template as entry_template
+from .survey.study.description import Study as Study
+from .survey.study.loading import load_study as load_study
+from .worth.calibration import calibrate as calibrate
+from .worth.calibration import calibrate_amounts as calibrate_amounts
 from .worth.combining import combine as combine
 from .worth.means import combine_mean as combine_mean
 from .worth.mixes import plan_study as plan_study

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from pwyw_stats.agreement.measure import Measure
-from pwyw_stats.agreement.runs import Run
 from pwyw_stats.estimation.arrays import Floats, Mask
-from pwyw_stats.estimation.resamples import Resamples
+from pwyw_stats.estimation.resampling.resamples import Resamples
+from pwyw_stats.runs.run import Run
 from pwyw_stats.survey.preparation import Survey
-from pwyw_stats.survey.study import Scenario
+from pwyw_stats.survey.study.description import Scenario
 
 ALL_SCENARIOS = ""
 ACCURACY_METRICS = ("q1", "q2", "q2_1", "q3", "tf_total", "total", "overall")

@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from pwyw_stats.agreement.folds import N_FOLDS, assign_folds
 from pwyw_stats.agreement.refits import fit_scenario
-from pwyw_stats.agreement.runs import Run
-from pwyw_stats.agreement.similarity import nearest_others, traits
 from pwyw_stats.estimation.arrays import Floats, Integers, Mask, row_blocks
-from pwyw_stats.estimation.batched import BatchedProbit, BatchedTwoStep
 from pwyw_stats.estimation.mills import inverse_mills
+from pwyw_stats.estimation.resampling.batched import BatchedProbit, BatchedTwoStep
 from pwyw_stats.models.fit import Fit
+from pwyw_stats.runs.folds import N_FOLDS, assign_folds
+from pwyw_stats.runs.run import Run
+from pwyw_stats.runs.similarity import nearest_others, traits
 from pwyw_stats.survey.preparation import Survey
-from pwyw_stats.survey.study import Scenario
+from pwyw_stats.survey.study.description import Scenario
 
 COMMONEST, NEAREST, MODELLED = "Commonest answer", "Nearest respondent", "Selection model"
 _MOST_PRICES = 200

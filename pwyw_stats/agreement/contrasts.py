@@ -9,7 +9,7 @@ import pandas as pd
 from pwyw_stats.agreement.accuracy import ACCURACY_METRICS, Key
 from pwyw_stats.agreement.measure import Measure
 from pwyw_stats.agreement.refits import COEFFICIENT_METRICS
-from pwyw_stats.agreement.runs import BASE, SEQUENTIAL, SURVEY_FORMAT, WITHOUT, Run
+from pwyw_stats.runs.run import BASE, SEQUENTIAL, SURVEY_FORMAT, WITHOUT, Run
 
 AGAINST_BASELINE = "baseline"
 # Each family changes one field of a run's setup to this reference value.

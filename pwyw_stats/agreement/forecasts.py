@@ -8,13 +8,13 @@ from functools import partial
 import numpy as np
 
 from pwyw_stats.agreement.accuracy import Key
-from pwyw_stats.agreement.folds import N_FOLDS, assign_folds
 from pwyw_stats.agreement.measure import Measure
-from pwyw_stats.agreement.runs import Run, price_columns, probability_column
 from pwyw_stats.estimation.arrays import Floats, Mask
-from pwyw_stats.estimation.resamples import Resamples
+from pwyw_stats.estimation.resampling.resamples import Resamples
+from pwyw_stats.runs.folds import N_FOLDS, assign_folds
+from pwyw_stats.runs.run import Run, price_columns, probability_column
 from pwyw_stats.survey.preparation import Survey
-from pwyw_stats.survey.study import Scenario
+from pwyw_stats.survey.study.description import Scenario
 
 # Probabilities are stated in whole percent, so 0 and 100 stand for anything within half a point.
 _SMALLEST_PROBABILITY = 0.005

@@ -9,15 +9,13 @@ import pandas as pd
 from pwyw_stats.agreement.accuracy import ALL_SCENARIOS, Key
 from pwyw_stats.agreement.coefficients import METRICS, agreement_of_z, coefficient_agreement
 from pwyw_stats.agreement.measure import Measure
-from pwyw_stats.agreement.runs import Run
 from pwyw_stats.errors import PwywError
 from pwyw_stats.estimation.arrays import Floats
-from pwyw_stats.estimation.batched import BatchedTwoStep, ProbitDraws
-from pwyw_stats.estimation.resamples import Resamples
+from pwyw_stats.estimation.resampling.batched import BatchedTwoStep, ProbitDraws
+from pwyw_stats.estimation.resampling.resamples import Resamples
 from pwyw_stats.models.fit import Fit
 from pwyw_stats.models.fitting import fit_frame
-from pwyw_stats.survey.preparation import Survey, construct
-from pwyw_stats.survey.study import Study
+from pwyw_stats.survey.study.description import Study
 
 _SCOPES = {"": ("selection", "outcome"), "_outcome": ("outcome",)}
 COEFFICIENT_METRICS = tuple(metric + scope for scope in _SCOPES for metric in METRICS)
@@ -30,17 +28,6 @@ class Refits:
     fits: dict[str, Fit | PwywError]
     z: pd.DataFrame | None
     probits: dict[str, list[ProbitDraws]]
-
-
-def with_answers_of(survey: Survey, run: Run) -> pd.DataFrame:
-    """The humans' data with the run's answers in place of theirs. A guided run keeps their participation."""
-    study = survey.study
-    kept = [scenario.participation for scenario in study.scenarios.values()] if run.is_guided else []
-    data = survey.data.assign(**{name: run.answers[name] for name in study.questions if name not in kept})
-    if not study.revealing.issubset(study.items):
-        rebuilt = construct(study, data)
-        data[rebuilt.columns] = rebuilt
-    return data
 
 
 def fit_scenario(study: Study, scenario: str, data: pd.DataFrame) -> Fit | PwywError:

@@ -14,12 +14,12 @@ from pwyw_stats.agreement.baselines import baseline_runs
 from pwyw_stats.agreement.contrasts import paired_differences
 from pwyw_stats.agreement.forecasts import forecast_measures
 from pwyw_stats.agreement.measure import Measure
-from pwyw_stats.agreement.refits import ceiling, coefficient_measures, refit, with_answers_of
-from pwyw_stats.agreement.runs import Run
+from pwyw_stats.agreement.refits import ceiling, coefficient_measures, refit
 from pwyw_stats.errors import DataError, PwywError, StudyError
-from pwyw_stats.estimation.resamples import Resamples
+from pwyw_stats.estimation.resampling.resamples import Resamples
 from pwyw_stats.models.fit import Fit
 from pwyw_stats.progress import progress
+from pwyw_stats.runs.run import Run, with_answers_of
 from pwyw_stats.survey.preparation import Survey
 from pwyw_stats.wording import require_choice
 

@@ -91,7 +91,7 @@ def _prepared(
     from pwyw_stats.studies.korea import bundled_study
     from pwyw_stats.studies.synthetic import synthetic_respondents
     from pwyw_stats.survey.preparation import prepare
-    from pwyw_stats.survey.study_file import load_study
+    from pwyw_stats.survey.study.loading import load_study
 
     study = load_study(study_file) if study_file else bundled_study()
     study = study.in_language(language or study.language)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from pwyw_stats.estimation.estimates import Estimates
-from pwyw_stats.estimation.ml import fit_ml
+from pwyw_stats.estimation.ml.fit import fit_ml
 from pwyw_stats.estimation.probit import fit_probit
 from pwyw_stats.estimation.problem import Problem
 from pwyw_stats.estimation.twopart import fit_twopart

@@ -10,9 +10,9 @@ import pandas as pd
 
 from pwyw_stats.errors import FailedDrawsWarning, MisfitWarning, NotEstimableError, OptionError
 from pwyw_stats.estimation.arrays import Floats
-from pwyw_stats.estimation.bootstrap import bootstrap_draws
 from pwyw_stats.estimation.estimates import Estimates
 from pwyw_stats.estimation.profile import Profile
+from pwyw_stats.estimation.resampling.bootstrap import bootstrap_draws
 from pwyw_stats.models.money import margins, prediction, wtp
 from pwyw_stats.models.options import Options
 from pwyw_stats.models.results import glance, parameters

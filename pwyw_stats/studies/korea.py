@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from pwyw_stats.survey.study import Study
-from pwyw_stats.survey.study_file import load_study
+from pwyw_stats.survey.study.description import Study
+from pwyw_stats.survey.study.loading import load_study
 
 STUDY_FILE = Path(__file__).with_name("korea.toml")
 

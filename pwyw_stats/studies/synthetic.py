@@ -17,8 +17,8 @@ from pwyw_stats.estimation.arrays import Floats, Mask
 from pwyw_stats.provenance import ORIGIN_COLUMN, SYNTHETIC
 from pwyw_stats.studies.korea import bundled_study
 from pwyw_stats.survey.preparation import construct
-from pwyw_stats.survey.routing import was_asked
-from pwyw_stats.survey.study import Scenario
+from pwyw_stats.survey.study.description import Scenario
+from pwyw_stats.survey.study.routing import was_asked
 
 
 @dataclass(frozen=True)

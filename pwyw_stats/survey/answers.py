@@ -11,7 +11,7 @@ from pwyw_stats.estimation.arrays import Mask
 from pwyw_stats.models.samples.participation import NO_WORDS, YES_WORDS
 from pwyw_stats.survey.files.numbers import EMPTY_WORDS, Decimal, parse_numbers
 from pwyw_stats.survey.files.sheet import clean_text
-from pwyw_stats.survey.items import Item, answer_key
+from pwyw_stats.survey.study.items import Item, answer_key
 
 NONE_TICKED = "none"
 _UNTICKED = NO_WORDS | EMPTY_WORDS | {"off", "unchecked", "not selected"}

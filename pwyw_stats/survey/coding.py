@@ -10,10 +10,10 @@ from pwyw_stats.estimation.arrays import Mask
 from pwyw_stats.survey import answers as parse
 from pwyw_stats.survey.files.numbers import Decimal
 from pwyw_stats.survey.files.sheet import Sheet, matching_headers
-from pwyw_stats.survey.items import Item, answer_key
 from pwyw_stats.survey.problems import Problem
-from pwyw_stats.survey.routing import was_asked
-from pwyw_stats.survey.study import Study
+from pwyw_stats.survey.study.description import Study
+from pwyw_stats.survey.study.items import Item, answer_key
+from pwyw_stats.survey.study.routing import was_asked
 from pwyw_stats.wording import listing, suggestion
 
 

@@ -20,9 +20,9 @@ from pwyw_stats.survey.files.numbers import Decimal
 from pwyw_stats.survey.files.reading import open_sheet
 from pwyw_stats.survey.files.sheet import Sheet, matching_headers
 from pwyw_stats.survey.problems import ValidationError
-from pwyw_stats.survey.routing import routed_past, was_asked
-from pwyw_stats.survey.study import Study
-from pwyw_stats.survey.variables import Mean
+from pwyw_stats.survey.study.description import Study
+from pwyw_stats.survey.study.routing import routed_past, was_asked
+from pwyw_stats.survey.study.variables import Mean
 from pwyw_stats.wording import suggestion
 
 DataSource: TypeAlias = pd.DataFrame | str | os.PathLike[str]

@@ -9,9 +9,9 @@ import pandas as pd
 import pandera.pandas as pa
 from pandera.errors import SchemaErrors
 
-from pwyw_stats.survey.items import Item
-from pwyw_stats.survey.routing import routed_past, was_asked
-from pwyw_stats.survey.study import Study
+from pwyw_stats.survey.study.description import Study
+from pwyw_stats.survey.study.items import Item
+from pwyw_stats.survey.study.routing import routed_past, was_asked
 
 
 def answer_schema(study: Study) -> pa.DataFrameSchema:

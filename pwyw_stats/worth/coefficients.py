@@ -8,8 +8,8 @@ import pandas as pd
 from pwyw_stats.errors import NotEstimableError, PwywError
 from pwyw_stats.estimation.arrays import Floats, Mask
 from pwyw_stats.estimation.basis import redundant_columns
-from pwyw_stats.estimation.bootstrap import Refitter
-from pwyw_stats.estimation.resamples import Resamples
+from pwyw_stats.estimation.resampling.bootstrap import Refitter
+from pwyw_stats.estimation.resampling.resamples import Resamples
 from pwyw_stats.models.fit import Fit
 from pwyw_stats.models.results.inference import critical_value
 

@@ -4,13 +4,12 @@ from dataclasses import asdict, dataclass
 
 import pandas as pd
 
-from pwyw_stats.agreement.refits import with_answers_of
-from pwyw_stats.agreement.runs import Run
 from pwyw_stats.errors import DataError, NotEstimableError, OptionError, PwywError
-from pwyw_stats.estimation.resamples import Resamples
+from pwyw_stats.estimation.resampling.resamples import Resamples
 from pwyw_stats.models.fit import Fit
 from pwyw_stats.models.fitting import fit_frame
 from pwyw_stats.provenance import SYNTHETIC_NOTICE
+from pwyw_stats.runs.run import Run, with_answers_of
 from pwyw_stats.survey.preparation import Survey
 from pwyw_stats.wording import require_choice
 from pwyw_stats.worth.coefficients import combine_coefficients

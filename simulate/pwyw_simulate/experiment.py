@@ -11,9 +11,9 @@ from pydantic import Field, PrivateAttr, ValidationError, model_validator
 from pwyw_simulate.errors import ExperimentError
 from pwyw_simulate.service.endpoint import Endpoint
 from pwyw_simulate.service.request import ModelSettings
-from pwyw_stats.agreement.runs import BASE, SEQUENTIAL, SURVEY_FORMAT
 from pwyw_stats.errors import OptionError
-from pwyw_stats.survey.settings import Settings, beside, read_settings
+from pwyw_stats.runs.run import BASE, SEQUENTIAL, SURVEY_FORMAT
+from pwyw_stats.survey.study.settings import Settings, beside, read_settings
 from pwyw_stats.wording import listing, suggestion
 
 FORMAT_VERSION = 1

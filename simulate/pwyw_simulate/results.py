@@ -10,10 +10,10 @@ import pandas as pd
 
 from pwyw_simulate.grid import Cell, Grid
 from pwyw_simulate.interview import Transcript
-from pwyw_stats.agreement.runs import CROSS_FITTED, SAME_HUMANS, Run, run_table
 from pwyw_stats.estimation.arrays import Floats
 from pwyw_stats.output import csv_bytes
 from pwyw_stats.provenance import ORIGIN_COLUMN, SYNTHETIC
+from pwyw_stats.runs.run import CROSS_FITTED, SAME_HUMANS, Run, run_table
 
 GAP_COLUMNS = ["run", "id", "question", "status", "text"]
 

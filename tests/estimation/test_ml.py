@@ -8,9 +8,9 @@ from scipy import optimize, stats
 from statsmodels.tools.numdiff import approx_fprime
 
 import pwyw_stats as pw
-from pwyw_stats.estimation.likelihood import Likelihood
+from pwyw_stats.estimation.ml.likelihood import Likelihood
+from pwyw_stats.estimation.ml.search import EDGE, Search
 from pwyw_stats.estimation.probit import fit_probit
-from pwyw_stats.estimation.search import EDGE, Search
 
 
 def ml(name, **options):

@@ -6,7 +6,7 @@ import pytest
 import pwyw_stats as pw
 from pwyw_simulate.prompts.questions import Question
 from pwyw_simulate.service.request import Reply
-from pwyw_stats.survey.items import Item
+from pwyw_stats.survey.study.items import Item
 
 STUDY = pw.bundled_study().in_language("ko")
 READABLE = {

@@ -4,17 +4,19 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from pwyw_stats.agreement.run_files import read_runs
-from pwyw_stats.agreement.runs import Run
 from pwyw_stats.agreement.scoring import Absent, score
 from pwyw_stats.errors import StudyError
-from pwyw_stats.reporting.report import simulated
 from pwyw_stats.reporting.report.contents import Report
 from pwyw_stats.reporting.report.files import write_folder
-from pwyw_stats.reporting.report.human_models import models_section
-from pwyw_stats.reporting.report.money import money_section
-from pwyw_stats.reporting.report.sample import sample_section
-from pwyw_stats.reporting.report.verdicts import calibrated_runs, verdicts_section
+from pwyw_stats.reporting.report.sections.agreement import agreement_section, unmatched_ids
+from pwyw_stats.reporting.report.sections.amounts import amounts_section
+from pwyw_stats.reporting.report.sections.human_models import models_section
+from pwyw_stats.reporting.report.sections.money import money_section
+from pwyw_stats.reporting.report.sections.run_models import run_models_section
+from pwyw_stats.reporting.report.sections.sample import sample_section
+from pwyw_stats.reporting.report.sections.verdicts import calibrated_runs, verdicts_section
+from pwyw_stats.runs.files import read_runs
+from pwyw_stats.runs.run import Run
 from pwyw_stats.survey.preparation import Survey
 
 
@@ -45,9 +47,12 @@ def write_report(
         scores = score(
             survey, [*read, *calibrated_runs(survey, read, seed)], absent=absent, reps=reps, seed=seed
         )
-        sections.append(simulated.accuracy_section(scores, simulated.matching(survey, read)))
-        sections.append(verdicts_section(survey, read, scores, reps, seed))
-        sections += [simulated.amounts_section(scores), simulated.regressions_section(scores)]
+        sections += [
+            agreement_section(scores, unmatched_ids(survey, read)),
+            verdicts_section(survey, read, scores, reps, seed),
+            amounts_section(scores),
+            run_models_section(scores),
+        ]
     report = Report(
         title=study.say(study.title),
         source=study.say(study.source),

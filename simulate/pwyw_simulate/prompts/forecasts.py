@@ -10,7 +10,7 @@ import numpy as np
 from pwyw_simulate.errors import ExperimentError
 from pwyw_simulate.prompts.questions import Answer, Question, json_answer, strict_object
 from pwyw_simulate.service.request import Reply
-from pwyw_stats.agreement.runs import probability_column
+from pwyw_stats.runs.run import probability_column
 
 _PERCENT = {"type": "integer", "minimum": 0, "maximum": 100}
 _SLACK_POINTS = 5

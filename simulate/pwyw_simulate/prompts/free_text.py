@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from pwyw_stats.models.samples.participation import NO_WORDS, YES_WORDS
 from pwyw_stats.survey.files.numbers import currency_sign
-from pwyw_stats.survey.items import Item, answer_key
+from pwyw_stats.survey.study.items import Item, answer_key
 
 _DIGITS = {digit: value for value, digit in enumerate("영일이삼사오육칠팔구")}
 _SMALL_UNITS, _LARGE_UNITS = {"십": 10, "백": 100, "천": 1000}, {"만": 10**4, "억": 10**8}

@@ -5,8 +5,8 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from pwyw_simulate.prompts.questions import Question, Value, answer_text
-from pwyw_stats.agreement.similarity import nearest_others, trait_names, traits
 from pwyw_stats.estimation.arrays import Integers
+from pwyw_stats.runs.similarity import nearest_others, trait_names, traits
 from pwyw_stats.survey.preparation import Survey
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 from pwyw_simulate.prompts.people import Example, Fact
 from pwyw_simulate.prompts.questions import Question, Value
-from pwyw_stats.agreement.runs import BASE, FEW_SHOT, GUIDED, SEQUENTIAL, SURVEY_FORMAT
+from pwyw_stats.runs.run import BASE, FEW_SHOT, GUIDED, SEQUENTIAL, SURVEY_FORMAT
 
 STORY, RAG, DISTRIBUTION = "story", "rag", "distribution"
 

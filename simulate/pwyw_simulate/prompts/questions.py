@@ -11,8 +11,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from pwyw_simulate.prompts import free_text
 from pwyw_simulate.service.request import Reply
 from pwyw_stats.survey.answers import NONE_TICKED, read_ticks
-from pwyw_stats.survey.items import Item, answer_key
-from pwyw_stats.survey.study import Study
+from pwyw_stats.survey.study.description import Study
+from pwyw_stats.survey.study.items import Item, answer_key
 
 # A code or an amount; or the codes of a multi-select answer, as "1;3".
 Value: TypeAlias = float | str

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator
 
 from pwyw_simulate.errors import ExperimentError
-from pwyw_stats.survey.settings import Settings
+from pwyw_stats.survey.study.settings import Settings
 
 
 class Endpoint(Settings):

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 from pydantic import Field, JsonValue, field_validator
 
 from pwyw_simulate.service.endpoint import Endpoint
-from pwyw_stats.survey.settings import Settings
+from pwyw_stats.survey.study.settings import Settings
 
 Message: TypeAlias = dict[str, Any]
 CHAT, EMBEDDINGS = "/chat/completions", "/embeddings"

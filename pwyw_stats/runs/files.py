@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pwyw_stats.agreement.runs import EXAMPLES_COLUMN, GUIDED, Run, Setup, probability_column
 from pwyw_stats.errors import DataError, ReadError, StudyError
+from pwyw_stats.runs.run import EXAMPLES_COLUMN, GUIDED, Run, Setup, probability_column
 from pwyw_stats.survey.answers import as_text
 from pwyw_stats.survey.coding import code_sheet
 from pwyw_stats.survey.files.numbers import parse_numbers
@@ -21,7 +21,7 @@ from pwyw_stats.survey.files.sheet import Sheet, header_key, matching_headers
 from pwyw_stats.survey.preparation import DataSource, Survey, as_sheet, holds_synthetic
 from pwyw_stats.survey.problems import Problem, ValidationError
 from pwyw_stats.survey.schemas import is_allowed
-from pwyw_stats.survey.study import Study
+from pwyw_stats.survey.study.description import Study
 from pwyw_stats.wording import listing
 
 

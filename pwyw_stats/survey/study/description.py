@@ -12,9 +12,9 @@ from pwyw_stats.estimation.twostep import RhoRule
 from pwyw_stats.models.formulas.formula import parse_formula
 from pwyw_stats.models.options import CovType, Floors, Incomplete, Options, OutcomeScale, Zeros
 from pwyw_stats.survey.files.numbers import Decimal
-from pwyw_stats.survey.items import Item
-from pwyw_stats.survey.settings import Settings, Wording, beside, say
-from pwyw_stats.survey.variables import Variable
+from pwyw_stats.survey.study.items import Item
+from pwyw_stats.survey.study.settings import Settings, Wording, beside, say
+from pwyw_stats.survey.study.variables import Variable
 from pwyw_stats.wording import listing, suggestion
 
 # These names become file names and LaTeX labels.

@@ -7,21 +7,21 @@ import numpy as np
 import pandas as pd
 
 from pwyw_stats.agreement.accuracy import Key
-from pwyw_stats.agreement.calibration import calibrate
-from pwyw_stats.agreement.runs import CALIBRATED, Run
 from pwyw_stats.agreement.scoring import Scores
 from pwyw_stats.errors import NotEstimableError, OptionError
 from pwyw_stats.provenance import SYNTHETIC_NOTICE
 from pwyw_stats.reporting.labels import term_label
 from pwyw_stats.reporting.report.contents import Bullets, NamedTable, Part, Section
-from pwyw_stats.reporting.report.grouping import in_order, slug
-from pwyw_stats.reporting.report.score_findings import tested_against_baselines
-from pwyw_stats.reporting.report.score_tables import metric_label
+from pwyw_stats.reporting.report.sections.grouping import in_order, slug
+from pwyw_stats.reporting.report.sections.score_findings import tested_against_baselines
+from pwyw_stats.reporting.report.sections.score_tables import metric_label
 from pwyw_stats.reporting.tables import numbers
 from pwyw_stats.reporting.tables.description import Description, Row, simple_table
 from pwyw_stats.reporting.tables.money import QUANTITIES
+from pwyw_stats.runs.run import CALIBRATED, Run
 from pwyw_stats.survey.preparation import Survey
 from pwyw_stats.wording import counted, listing
+from pwyw_stats.worth.calibration import calibrate
 from pwyw_stats.worth.combining import Combination, combine
 from pwyw_stats.worth.means import ASSUMPTION, FEWEST_HUMANS, filled
 from pwyw_stats.worth.mixes import correlation_bounds

@@ -8,10 +8,10 @@ from typing import Any
 from pwyw_stats.errors import PwywError, StudyError
 from pwyw_stats.models.formulas.formula import parse_formula
 from pwyw_stats.provenance import ORIGIN_COLUMN
-from pwyw_stats.survey.items import Item, answer_key
-from pwyw_stats.survey.settings import read_settings
-from pwyw_stats.survey.study import Study
-from pwyw_stats.survey.variables import code_faults
+from pwyw_stats.survey.study.description import Study
+from pwyw_stats.survey.study.items import Item, answer_key
+from pwyw_stats.survey.study.settings import read_settings
+from pwyw_stats.survey.study.variables import code_faults
 from pwyw_stats.wording import listing, suggestion
 
 FORMAT_VERSION = 1

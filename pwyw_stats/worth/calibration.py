@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pwyw_stats.agreement.folds import N_FOLDS, assign_folds
 from pwyw_stats.agreement.pairing import paired
-from pwyw_stats.agreement.runs import CALIBRATED, Run, probability_column
 from pwyw_stats.errors import NotEstimableError
 from pwyw_stats.estimation.arrays import Floats, Integers
+from pwyw_stats.runs.folds import N_FOLDS, assign_folds
+from pwyw_stats.runs.run import CALIBRATED, Run, probability_column
 from pwyw_stats.survey.preparation import Survey
-from pwyw_stats.survey.study import Scenario
+from pwyw_stats.survey.study.description import Scenario
 
 
 def calibrate_amounts(human: ArrayLike, simulated: ArrayLike, *, seed: int = 0) -> Floats:

@@ -7,7 +7,7 @@ import pandas as pd
 from pwyw_stats.models.fit import Fit
 from pwyw_stats.models.formulas.formula import parse_formula
 from pwyw_stats.reporting.report.contents import NamedTable, Part, Section
-from pwyw_stats.reporting.report.human_models import Attempts, model_titles
+from pwyw_stats.reporting.report.sections.human_models import Attempts, model_titles
 from pwyw_stats.reporting.tables.description import Row, simple_table
 from pwyw_stats.reporting.tables.numbers import money_decimals, number
 from pwyw_stats.survey.preparation import Survey

@@ -6,12 +6,12 @@ import numpy as np
 
 from pwyw_stats.errors import NotEstimableError
 from pwyw_stats.estimation.estimates import Estimates
-from pwyw_stats.estimation.likelihood import Likelihood
+from pwyw_stats.estimation.ml.likelihood import Likelihood
+from pwyw_stats.estimation.ml.search import EDGE, Search, Stop
 from pwyw_stats.estimation.probit import Probit
 from pwyw_stats.estimation.problem import Problem
 from pwyw_stats.estimation.profile import Peak, Profile
 from pwyw_stats.estimation.sandwich import score_covariance
-from pwyw_stats.estimation.search import EDGE, Search, Stop
 from pwyw_stats.estimation.twostep import fit_twostep
 
 

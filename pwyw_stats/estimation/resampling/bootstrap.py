@@ -8,11 +8,11 @@ import numpy as np
 
 from pwyw_stats.errors import NotEstimableError
 from pwyw_stats.estimation.arrays import Floats, Mask
-from pwyw_stats.estimation.batched import BatchedTwoStep
 from pwyw_stats.estimation.estimates import ERROR_TERMS
 from pwyw_stats.estimation.estimator import Estimator
 from pwyw_stats.estimation.problem import Problem
-from pwyw_stats.estimation.resamples import Resamples
+from pwyw_stats.estimation.resampling.batched import BatchedTwoStep
+from pwyw_stats.estimation.resampling.resamples import Resamples
 
 
 def bootstrap_draws(

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from pwyw_stats.errors import DataError
-from pwyw_stats.survey.preparation import Survey
+from pwyw_stats.survey.preparation import Survey, construct
 
 SEQUENTIAL, GUIDED = "sequential", "human-guided"
 BASE, SURVEY_FORMAT, FEW_SHOT = "base", "survey", "few-shot"
@@ -96,3 +96,14 @@ def price_columns(question: str, columns: Iterable[str]) -> dict[str, float]:
     """The columns that hold the probability of a price, with that price."""
     matches = (re.fullmatch(rf"{re.escape(question)}_p_(\d+(?:\.\d+)?)", column) for column in columns)
     return {match[0]: float(match[1]) for match in matches if match}
+
+
+def with_answers_of(survey: Survey, run: Run) -> pd.DataFrame:
+    """The humans' data with the run's answers in place of theirs. A guided run keeps their participation."""
+    study = survey.study
+    kept = [scenario.participation for scenario in study.scenarios.values()] if run.is_guided else []
+    data = survey.data.assign(**{name: run.answers[name] for name in study.questions if name not in kept})
+    if not study.revealing.issubset(study.items):
+        rebuilt = construct(study, data)
+        data[rebuilt.columns] = rebuilt
+    return data

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from pwyw_stats.survey.study import Study
+from pwyw_stats.survey.study.description import Study
 
 
 def entry_template(study: Study) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pwyw_stats.errors import NotEstimableError
 from pwyw_stats.estimation.arrays import Floats
-from pwyw_stats.estimation.likelihood import Likelihood
+from pwyw_stats.estimation.ml.likelihood import Likelihood
 from pwyw_stats.estimation.newton import Curvature, maximise
 from pwyw_stats.estimation.profile import LARGEST_RHO
 

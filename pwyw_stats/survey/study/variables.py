@@ -9,8 +9,8 @@ import pandas as pd
 from pydantic import Field
 
 from pwyw_stats.survey import builders
-from pwyw_stats.survey.items import Item
-from pwyw_stats.survey.settings import Settings, Wording, say
+from pwyw_stats.survey.study.items import Item
+from pwyw_stats.survey.study.settings import Settings, Wording, say
 from pwyw_stats.wording import listing
 
 Items: TypeAlias = Mapping[str, Item]

@@ -6,11 +6,11 @@ from pwyw_stats.errors import NotEstimableError
 from pwyw_stats.models.fit import Fit
 from pwyw_stats.models.money.wtp import misfit, wtp
 from pwyw_stats.reporting.report.contents import NamedFigure, NamedTable, Part, Section
-from pwyw_stats.reporting.report.human_models import Attempts, main_models, model_titles
+from pwyw_stats.reporting.report.sections.human_models import Attempts, main_models, model_titles
 from pwyw_stats.reporting.sensitivity import Sensitivity, sensitivity
 from pwyw_stats.reporting.tables.money import margins_table, wtp_table
 from pwyw_stats.reporting.tables.numbers import fixed, money_decimals
-from pwyw_stats.survey.study import Study
+from pwyw_stats.survey.study.description import Study
 
 _Frames = dict[str, pd.DataFrame]
 _METHOD_NOTE = (

@@ -6,7 +6,7 @@ import pandas as pd
 from pwyw_stats.estimation.arrays import Floats, Integers, Mask
 from pwyw_stats.models.formulas.formula import parse_formula
 from pwyw_stats.survey.preparation import Survey
-from pwyw_stats.survey.study import Study
+from pwyw_stats.survey.study.description import Study
 
 # More candidates than this add little, and would make the search quadratic.
 _MOST_CANDIDATES = 3_000

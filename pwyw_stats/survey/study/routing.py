@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from pwyw_stats.survey.study import Study
-from pwyw_stats.survey.variables import has_code
+from pwyw_stats.survey.study.description import Study
+from pwyw_stats.survey.study.variables import has_code
 
 
 def was_asked(study: Study, name: str, answers: pd.DataFrame) -> "pd.Series[bool]":

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
-from pwyw_stats.agreement.runs import BASE, SURVEY_FORMAT, WITHOUT, Run
+from pwyw_stats.runs.run import BASE, SURVEY_FORMAT, WITHOUT, Run
 
 # Group title, then column heading, then the name of the run in that column.
 Arrangement: TypeAlias = dict[str, dict[str, str]]

@@ -1,0 +1,1 @@
+"""Maximum likelihood, with a search for every maximum."""

@@ -1,0 +1,1 @@
+"""Refitting to resamples of people."""

@@ -1,0 +1,73 @@
+"""The section on how simulated amounts are spread, beside those of the humans."""
+
+from functools import partial
+
+import pandas as pd
+
+from pwyw_stats.agreement.scoring import Scores
+from pwyw_stats.reporting.figures.amounts import PriceBands, distributions, heatmaps
+from pwyw_stats.reporting.report.contents import NamedFigure, NamedTable, Part, Section
+from pwyw_stats.reporting.report.sections import grouping, score_findings, score_tables
+
+
+def amounts_section(scores: Scores) -> Section:
+    study, data = scores.survey.study, scores.survey.data
+    unit = f" ({study.currency})" if study.currency else ""
+    amounts = {
+        name: {"Humans": data[scenario.amount].to_numpy()}
+        | {run.name: run.answers[scenario.amount].to_numpy() for run in grouping.in_order(scores.runs)}
+        for name, scenario in study.scenarios.items()
+    }
+    humans = {name: data[scenario.amount].to_numpy() for name, scenario in study.scenarios.items()}
+    bands = {name: PriceBands.covering(values) for name, values in humans.items()}
+    parts: list[Part] = []
+    for name in study.scenarios:
+        label = study.scenario_label(name)
+        draw = partial(distributions, bands[name], amounts[name], label, unit)
+        parts.append(NamedFigure(f"amounts_{name}", f"{label}: percent of amounts in each price band.", draw))
+        parts.append(
+            NamedTable(
+                f"closeness_{name}", score_tables.closeness_table(scores, name), folded=len(scores.runs) > 8
+            )
+        )
+
+    crossed = {
+        (run.name, name): bands[name].crossed(humans[name], amounts[name][run.name])
+        for run in scores.runs
+        for name in study.scenarios
+    }
+    for place, (title, columns) in enumerate(grouping.by_setup(scores.runs).items()):
+        panels = {
+            f"{study.scenario_label(name)}: {heading}": (bands[name], crossed[run, name])
+            for name in study.scenarios
+            for heading, run in columns.items()
+        }
+        caption = f"{title}: people by their own and their simulated price band"
+        parts.append(
+            NamedFigure(
+                f"heatmap_{grouping.slug(title)}",
+                caption,
+                partial(heatmaps, panels, len(columns), unit),
+                folded=place > 0,
+            )
+        )
+
+    cells = [
+        (run, name, human, simulated, int(count))
+        for (run, name), counts in crossed.items()
+        for human, row in zip(bands[name].labels[:-1], counts, strict=True)
+        for simulated, count in zip(bands[name].labels, row, strict=True)
+    ]
+    shares = [
+        (source, name, band, percent)
+        for name, sources in amounts.items()
+        for source, values in sources.items()
+        for band, percent in zip(bands[name].labels[:-1], bands[name].percentages(values), strict=True)
+    ]
+    numbers = {
+        "heatmaps": pd.DataFrame(
+            cells, columns=["run", "scenario", "human_band", "simulated_band", "people"]
+        ),
+        "distributions": pd.DataFrame(shares, columns=["run", "scenario", "band", "percent"]),
+    }
+    return Section("Amounts", parts, numbers, list(score_findings.amount_findings(scores)))

@@ -1,0 +1,51 @@
+"""The section on the scenarios' models, fitted to each run."""
+
+from functools import partial
+
+from pwyw_stats.agreement.scoring import CEILING, Scores
+from pwyw_stats.errors import PwywError
+from pwyw_stats.models.fit import Fit
+from pwyw_stats.reporting.figures.coefficients import coefficient_plot
+from pwyw_stats.reporting.report.contents import NamedFigure, NamedTable, Part, Section
+from pwyw_stats.reporting.report.sections import grouping
+from pwyw_stats.reporting.report.sections.human_models import tidy_fits
+from pwyw_stats.reporting.tables.regression import table
+
+
+def run_models_section(scores: Scores) -> Section:
+    study = scores.survey.study
+    parts: list[Part] = [
+        "As in the paper, runs and humans are compared by the unweighted two-step estimator."
+    ] * bool(scores.fits[CEILING])
+    for name, human in scores.fits[CEILING].items():
+        others: dict[str, list[Fit]] = {}
+        for run in scores.runs:
+            if not (run.is_baseline or run.is_calibrated) and isinstance(
+                fit := scores.fits[run.name][name], Fit
+            ):
+                others.setdefault(run.setup.model or run.name, []).append(fit)
+        if isinstance(human, Fit):
+            caption = (
+                f"{study.scenario_label(name)}: the humans' "
+                f"slopes{', and a point for each run' * bool(others)}."
+            )
+            parts.append(
+                NamedFigure(
+                    f"coefficients_{name}", caption, partial(coefficient_plot, human, others, study.labels())
+                )
+            )
+    for title, columns in grouping.by_setup(scores.runs).items():
+        for name in scores.fits[CEILING]:
+            fits = {heading: scores.fits[run][name] for heading, run in columns.items()}
+            made = table(
+                fits,
+                layout="appendix",
+                labels=study.labels(),
+                caption=f"{study.scenario_label(name)}: {title}",
+            )
+            parts.append(NamedTable(f"runs_{name}_{grouping.slug(title)}", made.description, folded=True))
+    every_fit: dict[tuple[str, ...], Fit | PwywError] = {
+        (run.name, name): fit for run in scores.runs for name, fit in scores.fits[run.name].items()
+    }
+    numbers = tidy_fits(every_fit, ["run", "scenario"])
+    return Section("Models of the runs", parts, {f"run_{name}": frame for name, frame in numbers.items()})
