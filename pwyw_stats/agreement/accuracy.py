@@ -66,10 +66,8 @@ def _tallies(humans: pd.DataFrame, answers: pd.DataFrame, scenario: Scenario) ->
     choices = [tallies[metric] for metric in ("q1", "q2") if metric in tallies]
     if len(choices) > 1:
         tallies["tf_total"] = _all_of(choices)
-    said_yes, everyone = (
-        (humans[scenario.participation] == scenario.yes).to_numpy(),
-        np.ones(len(humans), dtype=bool),
-    )
+    said_yes = (humans[scenario.participation] == scenario.yes).to_numpy()
+    everyone = np.ones(len(humans), dtype=bool)
     sides = zip(tallies["q2_1"], tallies.get("q3", (everyone, everyone)), strict=True)
     tallies["total"] = _all_of([*choices, _Tally(*(np.where(said_yes, yes, no) for yes, no in sides))])
     return tallies

@@ -70,14 +70,13 @@ def _modelled(humans: pd.DataFrame, scenario: Scenario, fit: Fit, folds: Integer
         for question in filter(None, (scenario.at_list_price, scenario.participation))
     }
     problem, used = fit.sample.problem, fit.sample.used
-    batched, weights = BatchedTwoStep(problem, "clip"), training[:, used].astype(float)
+    batched = BatchedTwoStep(problem, "clip")
+    weights = training[:, used].astype(float)
     values = batched.fit(weights, batched.probit.fit(weights)).values[folds]
-    gamma, beta, slope, sigma = (
-        values[:, : z.shape[1]],
-        values[:, z.shape[1] : -3],
-        values[:, -3],
-        values[:, -2],
-    )
+    gamma = values[:, : z.shape[1]]
+    beta = values[:, z.shape[1] : -3]
+    slope = values[:, -3]
+    sigma = values[:, -2]
     expected = (x * beta).sum(axis=1) + slope * inverse_mills((z * gamma).sum(axis=1))
 
     paid, fold_of_payer = fit.sample.amounts[used][problem.observed], folds[used][problem.observed]

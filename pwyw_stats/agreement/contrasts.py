@@ -51,8 +51,8 @@ def best_baseline(runs: Sequence[Run], measures: Measures, key: Key) -> str:
 
 def _against_baselines(runs: Sequence[Run], measures: Measures) -> Iterator[_Pair]:
     for run in runs:
-        for key in () if run.is_baseline else measures[run.name]:
-            if key.metric in ACCURACY_METRICS:
+        for key in measures[run.name]:
+            if key.metric in ACCURACY_METRICS and not run.is_baseline:
                 yield _Pair(run.name, best_baseline(runs, measures, key), key)
 
 

@@ -43,7 +43,8 @@ def forecast_measures(survey: Survey, run: Run, resamples: Resamples) -> dict[Ke
                 -np.log(right[1].clip(_SMALLEST_PROBABILITY)),
             )
         if prices := price_columns(scenario.amount, run.forecasts.columns):
-            paid, others = survey.data[scenario.amount].to_numpy(), np.full(len(folds), np.nan)
+            paid = survey.data[scenario.amount].to_numpy()
+            others = np.full(len(folds), np.nan)
             for fold in range(N_FOLDS):
                 others[folds == fold] = _crps_of_sample(
                     paid[(folds != fold) & ~np.isnan(paid)], paid[folds == fold]
@@ -75,6 +76,7 @@ def _crps_of_sample(sample: Floats, paid: Floats) -> Floats:
     if not (n := len(sample)):
         return paid * np.nan
     ordered = np.sort(sample)
-    sums, below = np.append(0, ordered.cumsum()), np.searchsorted(ordered, paid)
+    sums = np.append(0, ordered.cumsum())
+    below = np.searchsorted(ordered, paid)
     distance = (paid * (2 * below - n) + sums[-1] - 2 * sums[below]) / n
     return np.asarray(distance - ordered @ (2 * np.arange(n) + 1 - n) / n**2)

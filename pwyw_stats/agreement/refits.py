@@ -115,7 +115,8 @@ def _agreement(human: pd.DataFrame, simulated: Floats, alpha: float) -> dict[Key
 def _z_draws(fit: Fit, resamples: Resamples, probits: list[ProbitDraws]) -> pd.DataFrame:
     """`probits` has the first step of each batch of draws. If it is empty, this fills it."""
     sample, tidy = fit.sample, fit.tidy()[:-2]
-    batched, batch_numbers = BatchedTwoStep(sample.problem, fit.options.estimator.rho_rule), count()
+    batched = BatchedTwoStep(sample.problem, fit.options.estimator.rho_rule)
+    batch_numbers = count()
 
     def z_statistics(counts: Floats) -> Floats:
         weights, number = counts[:, sample.used], next(batch_numbers)

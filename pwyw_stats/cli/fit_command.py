@@ -94,7 +94,9 @@ def fit(
         draw = others.plot if others else lambda: pw.profile_plot(result)
         files[plot] = rendered(draw, result.source.synthetic)[plot.suffix.lower()[1:]]
     write_files(files, inputs=[file])
-    typer.echo("\n\n".join(printed + [str(table)] * sensitivity))
+    if sensitivity:
+        printed.append(str(table))
+    typer.echo("\n\n".join(printed))
 
 
 def _extras(result: "Fit", wtp: bool, by: str | None, margins: bool, hypotheses: list[str]) -> Iterator[str]:

@@ -39,7 +39,7 @@ def report(
 
     survey = _prepared(study, data, language, sheet=sheet, decimal=decimal)
     page = write_report(survey, out, runs=runs or (), **given(absent=absent, reps=reps, seed=seed))
-    typer.echo(f"Wrote {page}{' (synthetic data)' * survey.synthetic}")
+    typer.echo(f"Wrote {page}{' (synthetic data)' if survey.synthetic else ''}")
 
 
 def example(folder: Annotated[Path, typer.Argument(help="The folder to write to.")]) -> None:

@@ -122,7 +122,8 @@ def _cholesky_in_order(correlation: Floats) -> tuple[Floats, Floats]:
     pivots = factor.diagonal() ** 2
     if not failed and pivots.min() > _REDUNDANT_SHARE:
         return factor, pivots
-    factor, pivots = np.zeros_like(correlation), np.zeros(len(correlation))
+    factor = np.zeros_like(correlation)
+    pivots = np.zeros(len(correlation))
     for term in range(len(correlation)):
         remainder = correlation[term, term:] - factor[:term, term] @ factor[:term, term:]
         if remainder[0] > _REDUNDANT_SHARE:

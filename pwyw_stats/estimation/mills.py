@@ -32,7 +32,8 @@ def mills_and_log_cdf(index: Floats) -> tuple[Floats, Floats]:
 
 def _ratio_and_cdf(index: Floats) -> tuple[Floats, Floats, Mask | None]:
     """The plain quotient is twice as fast as erfcx, but is 0/0 below -38; erfcx takes the far tail."""
-    ratio, cdf = np.exp(index * index * -0.5 - _LOG_ROOT_TWO_PI), ndtr(index)
+    ratio = np.exp(index * index * -0.5 - _LOG_ROOT_TWO_PI)
+    cdf = ndtr(index)
     tail = index < _FAR_TAIL
     if not np.count_nonzero(tail):
         return np.divide(ratio, cdf, out=ratio), cdf, None

@@ -60,7 +60,8 @@ class Probit:
 def fit_probit(problem: Problem) -> Probit:
     basis = orthonormal_basis(problem.z)
     require_full_rank(basis, problem.selection_terms, "selection", "rows used")
-    sign, weights = np.where(problem.selected, 1.0, -1.0), problem.weights
+    sign = np.where(problem.selected, 1.0, -1.0)
+    weights = problem.weights
     peak = _climb(basis.columns, sign, weights)
 
     separated, limit = np.zeros(len(sign), dtype=bool), None
@@ -92,7 +93,9 @@ def fit_probit(problem: Problem) -> Probit:
 
 
 def probit_curvature(columns: Floats, sign: Floats, weights: Floats, coefficients: Floats) -> Curvature:
-    value, gradient, information = 0.0, np.zeros(len(coefficients)), np.zeros((len(coefficients),) * 2)
+    value = 0.0
+    gradient = np.zeros(len(coefficients))
+    information = np.zeros((len(coefficients),) * 2)
     for rows in row_blocks(len(sign)):
         block, signs, counts = columns[rows], sign[rows], weights[rows]
         margin = signs * (block @ coefficients)

@@ -48,7 +48,8 @@ def fit_twostep(problem: Problem, probit: Probit, rho_rule: RhoRule, robust: boo
     require_residuals(problem.y, residuals)
 
     beta = basis.to_terms @ coefficients
-    slope, derivatives = float(beta[-1]), mills_derivatives(index, mills)
+    slope = float(beta[-1])
+    derivatives = mills_derivatives(index, mills)
     sigma = math.sqrt(weights @ (residuals**2 - slope**2 * derivatives[0]) / weights.sum())
     rho_raw = slope / sigma
     is_clipped = abs(rho_raw) > 1 and rho_rule == "clip"
@@ -95,7 +96,10 @@ def _jacobian(problem: Problem, probit: Probit, step: _SecondStep, robust: bool)
     The terms in the residuals have mean zero under the model, so Heckman's covariance omits them.
     """
     first, second = step.weights * step.derivatives[0], step.weights * step.derivatives[1]
-    slope, sigma, n_gamma, n_beta = step.slope, step.sigma, len(probit.coefficients), len(step.bread)
+    slope = step.slope
+    sigma = step.sigma
+    n_gamma = len(probit.coefficients)
+    n_beta = len(step.bread)
     d_equations = identity(n_gamma + n_beta + 1)[n_gamma:].copy()
     d_normal, d_variance = d_equations[:-1], d_equations[-1]
     d_normal[:, :n_gamma] = -slope * problem.times_z(step.instruments, first) @ probit.to_terms

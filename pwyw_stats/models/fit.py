@@ -189,7 +189,7 @@ class Fit(MakeTablesHooks):
         return pd.DataFrame({"rho": np.tanh(a), "loglik": profile.curve()(a)})
 
     def __repr__(self) -> str:
-        subject = self.outcome.response + ", synthetic data" * self.source.synthetic
+        subject = self.outcome.response + (", synthetic data" if self.source.synthetic else "")
         return (
             f"<{glance.model_name(self.options)} of {subject}: {self.rows.selected:,} selected of "
             f"{self.rows.used:,}; see .summary()>"

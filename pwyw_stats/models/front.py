@@ -166,9 +166,8 @@ def with_warnings(fit: Fit) -> Fit:
 
 
 def _known(options: Mapping[str, Any], allowed: type) -> Mapping[str, Any]:
-    for name in options.keys() - allowed.__annotations__.keys():
-        raise OptionError(
-            f"There is no option {name!r} "
-            f"here.{suggestion(name, [*allowed.__annotations__, 'cluster', 'weights'])}"
-        )
+    for name in options:
+        if name not in allowed.__annotations__:
+            hint = suggestion(name, [*allowed.__annotations__, "cluster", "weights"])
+            raise OptionError(f"There is no option {name!r} here.{hint}")
     return options

@@ -51,7 +51,7 @@ class Options:
     def __post_init__(self) -> None:
         for name, allowed in _CHOICES.items():
             require_choice(name, getattr(self, name), allowed)
-        for fault in self._faults():
+        if fault := next(self._faults(), None):
             raise OptionError(fault)
 
     @property

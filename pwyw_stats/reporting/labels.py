@@ -33,7 +33,8 @@ def _factor_label(factor: str, labels: Mapping[str, str]) -> str:
     if category := re.fullmatch(
         r"(?:C\((\w+|Q\(.*?\))(,.*)?\)|(\w+|Q\(.*?\)))\[(?![SHD]?\.)(?:T\.)?(.*)\]", factor
     ):
-        column, level = category[1] or category[3], category[4].removesuffix(".0")
+        column = category[1] or category[3]
+        level = category[4].removesuffix(".0")
         name = _factor_label(column, labels)
         if level == "True":
             return name

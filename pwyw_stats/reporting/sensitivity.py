@@ -53,8 +53,11 @@ class Sensitivity:
             if term not in set(estimates.term):
                 raise OptionError(f"{term!r} is not an outcome term.{suggestion(term, estimates.term)}")
         titles = {_REVENUE: QUANTITIES[_REVENUE]} if _REVENUE in set(estimates.term) else {}
-        titles |= {term: term_label(term, self._labels) for term in terms or ["Intercept"] * (not titles)}
-        ml, synthetic = self.fits[ML], any(entry.synthetic for entry in self._entries.values())
+        if not (titles or terms):
+            terms = ["Intercept"]
+        titles |= {term: term_label(term, self._labels) for term in terms}
+        ml = self.fits[ML]
+        synthetic = any(entry.synthetic for entry in self._entries.values())
         return sensitivity_plot(estimates, titles, ml if isinstance(ml, Fit) else None, synthetic)
 
     def __repr__(self) -> str:

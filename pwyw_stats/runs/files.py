@@ -49,7 +49,7 @@ def read_run(survey: Survey, data: DataSource, name: str | None = None) -> Run:
     if not key or not study.scenarios:
         raise StudyError(f"To score a run, {study.path.name} needs an id under [data], and a scenario.")
     file = None if isinstance(data, pd.DataFrame) else Path(data)
-    sheet = as_sheet(data, [study.items[question].column or question for question in study.questions])
+    sheet = as_sheet(data, list(map(study.header, study.questions)))
     answers, _, problems = code_sheet(study, sheet, study.questions)
     ids = answers.pop(key)
     faults = [problem for problem in problems if problem.row is None]

@@ -1,16 +1,13 @@
 """Cross-fitting: nobody is predicted by anything that saw their own answer."""
 
-from numbers import Integral
-
 import numpy as np
 
-from pwyw_stats.errors import OptionError
 from pwyw_stats.estimation.arrays import Integers
+from pwyw_stats.estimation.resampling.resamples import require_seed
 
 N_FOLDS = 10
 
 
 def assign_folds(n: int, seed: int) -> Integers:
-    if not (isinstance(seed, Integral) and seed >= 0):
-        raise OptionError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    require_seed(seed)
     return np.random.default_rng(seed).permutation(n) % N_FOLDS

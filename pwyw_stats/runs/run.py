@@ -77,7 +77,7 @@ class Run:
 def run_table(survey: Survey, run: Run) -> pd.DataFrame:
     """The run as a file holds it."""
     study = survey.study
-    table = run.answers.convert_dtypes().rename(columns=lambda name: study.items[name].column or name)
+    table = run.answers.convert_dtypes().rename(columns=study.header)
     if study.data.id:
         table.insert(0, study.data.id, survey.data[study.data.id])
     about = {

@@ -77,7 +77,9 @@ def read_ticks(key: str, item: Item) -> str | None:
     found, position = set(), 0
     while position < len(key):
         if not (match := one_tick.match(key, position)):
-            return "" if key in EMPTY_WORDS else key if key == NONE_TICKED else None
+            if key in EMPTY_WORDS:
+                return ""
+            return key if key == NONE_TICKED else None
         found.add(codes[match[1]])
         position = match.end()
     return ";".join(map(str, sorted(found)))
@@ -96,7 +98,8 @@ def parse_boxes(
     boxes: Mapping[int, "pd.Series[Any]"], item: Item
 ) -> tuple["pd.Series[str]", dict[int, Mask]]:
     """A multi-select answer with a column per choice, and the unreadable cells of each column."""
-    joined, unreadable = pd.Series("", next(iter(boxes.values())).index, dtype=object), {}
+    joined = pd.Series("", next(iter(boxes.values())).index, dtype=object)
+    unreadable = {}
     for code, cells in sorted(boxes.items()):
         own_names = [str(code), *(label for label, owner in item.code_of_label.items() if owner == code)]
         ticked = has_word(cells, [*_TICKED, *own_names])

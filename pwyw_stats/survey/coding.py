@@ -37,9 +37,7 @@ def code_sheet(study: Study, sheet: Sheet, names: Iterable[str]) -> Coded:
 
     answers: dict[str, pd.Series[Any]] = {}
     for name, item in items.items():
-        no_answer = (
-            [] if name == study.data.id else study.data.missing if item.missing is None else item.missing
-        )
+        no_answer = [] if name == study.data.id else study.missing_codes(item)
         columns = {
             header: _blanked(sheet.cells[header], parse.has_word(sheet.cells[header], no_answer))
             for header in headers[name]
@@ -112,7 +110,9 @@ def _parse(
 
 def _label_conflicts(item: Item, header: str, sheet: Sheet) -> Iterator[Problem]:
     """An SPSS or Stata file whose 1 is "Yes" must not be read by a study whose 1 is "No"."""
-    for code, label in sheet.value_labels.get(header, {}).items() if item.kind == "choice" else ():
+    if item.kind != "choice":
+        return
+    for code, label in sheet.value_labels.get(header, {}).items():
         declared = item.code_of_label.get(answer_key(label))
         written = str(code).removesuffix(".0")
         if declared is not None and written.lstrip("-").isdigit() and declared != int(written):

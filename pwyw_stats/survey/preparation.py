@@ -23,7 +23,7 @@ from pwyw_stats.survey.problems import ValidationError
 from pwyw_stats.survey.study.description import Study
 from pwyw_stats.survey.study.routing import routed_past, was_asked
 from pwyw_stats.survey.study.variables import Mean
-from pwyw_stats.wording import suggestion
+from pwyw_stats.wording import counted, suggestion
 
 DataSource: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
@@ -92,7 +92,8 @@ class Survey:
         return blanks[blanks > 0]
 
     def __repr__(self) -> str:
-        return f"<Survey of {len(self.data):,} {'synthetic ' * self.synthetic}respondents; see .data>"
+        people = counted(len(self.data), "synthetic respondent" if self.synthetic else "respondent")
+        return f"<Survey of {people}; see .data>"
 
     def _fit(self, model: str) -> Fit:
         if model not in self.study.models:
@@ -116,12 +117,14 @@ def prepare(
         With every problem in the data at once.
     """
     if data is None:
-        data, sheet, decimal = study.data_path, sheet or study.data.sheet, decimal or study.data.decimal
+        data = study.data_path
+        sheet = sheet or study.data.sheet
+        decimal = decimal or study.data.decimal
     if data is None:
         raise StudyError(
             f"{study.path.name} names no data file. Set file under [data], or pass one (--data)."
         )
-    expected = [item.column or name for name, item in study.items.items()]
+    expected = list(map(study.header, study.items))
     frame = _validated(study, as_sheet(data, expected, sheet, decimal))
     return Survey(study, frame, None if isinstance(data, pd.DataFrame) else Path(data))
 

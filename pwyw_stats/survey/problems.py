@@ -37,7 +37,7 @@ class ValidationError(DataError):
         for row, column, value, allowed in self._problems:
             rows_by_fault.setdefault((column, value, allowed), []).extend([row] if row else [])
         lines = [
-            f"row{'s' * (len(rows) > 1)} {listing(rows, 30)}, column {column}: "
+            f"{'rows' if len(rows) > 1 else 'row'} {listing(rows, 30)}, column {column}: "
             f"found {repr(value[:80]) if value else 'a blank'}; allowed: {allowed}"
             if rows
             else f"column {column}: {allowed}"

@@ -70,7 +70,8 @@ def _follow_branches(
         (humans if run.is_guided else frame)[scenario.participation].to_numpy()
         for frame in (run.answers, answers)
     )
-    moved, goes = ~np.isnan(before) & (before != after), after == scenario.yes
+    moved = ~np.isnan(before) & (before != after)
+    goes = after == scenario.yes
     ranks = np.where(moved, rng.random(len(moved)), _ranks(run.answers[scenario.amount].to_numpy(), rng))
     answers[scenario.amount] = _at_ranks(
         humans[scenario.amount].to_numpy(), np.where(goes, ranks, np.nan), folds, scenario.amount
@@ -87,7 +88,8 @@ def _follow_branches(
 
 def _ranks(values: Floats, rng: np.random.Generator) -> Floats:
     """Evenly spaced between 0 and 1, with ties in random order and NaN kept."""
-    order, known = np.lexsort([rng.random(len(values)), values]), int(np.count_nonzero(~np.isnan(values)))
+    order = np.lexsort([rng.random(len(values)), values])
+    known = int(np.count_nonzero(~np.isnan(values)))
     ranks = np.full(len(values), np.nan)
     ranks[order[:known]] = (np.arange(known) + 0.5) / max(known, 1)
     return ranks
@@ -96,10 +98,8 @@ def _ranks(values: Floats, rng: np.random.Generator) -> Floats:
 def _at_ranks(answers: Floats, ranks: Floats, folds: Integers, what: str, fewest: int = 10) -> Floats:
     mapped = np.full(len(answers), np.nan)
     for fold in range(N_FOLDS):
-        people, training = (
-            (folds == fold) & ~np.isnan(ranks),
-            np.sort(answers[(folds != fold) & ~np.isnan(answers)]),
-        )
+        people = (folds == fold) & ~np.isnan(ranks)
+        training = np.sort(answers[(folds != fold) & ~np.isnan(answers)])
         if people.any() and len(training) < fewest:
             raise NotEstimableError(
                 f"Too few humans answered {what} to calibrate on: each fold needs {fewest} outside it."

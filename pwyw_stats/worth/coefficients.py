@@ -30,10 +30,9 @@ def combine_coefficients(
     fitted = own.notna().any(axis=1).to_numpy()
     if 2 * fitted.sum() < len(fitted):
         raise NotEstimableError("The humans' model could not be fitted to most resamples of them.")
-    notes = [f"The humans' model failed in {(~fitted).sum():,} draws, which are left out."] * (
-        not fitted.all()
-    )
-
+    notes = []
+    if not fitted.all():
+        notes.append(f"The humans' model failed in {(~fitted).sum():,} draws, which are left out.")
     gaps = np.zeros(own.shape)
     if isinstance(simulated, Fit):
         everyone, humans = (_draws(simulated, rows, resamples) for rows in (np.ones_like(is_human), is_human))
@@ -56,11 +55,9 @@ def combine_coefficients(
     covariance = np.mean((values[1:] - values[1:].mean(axis=0)) * (gaps[1:] - gaps[1:].mean(axis=0)), axis=0)
     weight = np.maximum(0, -covariance / np.where(spread > 1e-12 * values[1:].var(axis=0), spread, np.inf))
     combined = values + weight * gaps
-    error, human_error, critical = (
-        combined[1:].std(axis=0, ddof=1),
-        values[1:].std(axis=0, ddof=1),
-        critical_value(level),
-    )
+    error = combined[1:].std(axis=0, ddof=1)
+    human_error = values[1:].std(axis=0, ddof=1)
+    critical = critical_value(level)
     columns = {
         "estimate": combined[0],
         "std_error": error,
@@ -81,7 +78,8 @@ def _draws(fit: Fit, people: Mask, resamples: Resamples) -> pd.DataFrame:
     names = [("selection", term) for term in problem.selection_terms] + [
         ("outcome", term) for term in problem.outcome_terms
     ]
-    names += [("error", "lambda")] * (fit.options.method != "twopart")
+    if fit.options.method != "twopart":
+        names.append(("error", "lambda"))
     values: Floats = np.full((resamples.reps + 1, len(names)), np.nan)
     if rows[problem.observed].sum() > len(names) and np.ptp(problem.selected[rows].astype(int)):
         part = problem.resampled(rows.astype(float))

@@ -60,15 +60,13 @@ def combine(
     `survey` has everyone's persona, with the scenario's answers blank for those who were not surveyed.
     A run that may hold the answers it predicts is refused.
     """
-    study = survey.study
+    survey, study = survey.in_id_order(), survey.study
     require_choice("scenario", scenario, list(study.scenarios))
     if reason := leak(run):
         raise DataError(f"{run.name} cannot be combined with these humans: {reason}.")
-    declared, run, resamples = (
-        study.scenarios[scenario],
-        run.for_survey(survey),
-        Resamples(len(survey.data), reps, seed),
-    )
+    declared = study.scenarios[scenario]
+    run = run.for_survey(survey)
+    resamples = Resamples(len(survey.data), reps, seed)
     options = study.options(declared.model) if declared.model else None
     if options and (options.weights or options.cluster):
         raise OptionError(
@@ -94,6 +92,6 @@ def combine(
             )
         except NotEstimableError as error:
             notes = [f"The coefficients are not estimable. {error}"]
-    return Combination(
-        participation, revenue, table, (*[SYNTHETIC_NOTICE] * (survey.synthetic or run.synthetic), *notes)
-    )
+    if survey.synthetic or run.synthetic:
+        notes.insert(0, SYNTHETIC_NOTICE)
+    return Combination(participation, revenue, table, tuple(notes))

@@ -61,13 +61,15 @@ def combine_mean(human: ArrayLike, simulated: ArrayLike, *, level: float = 0.95)
     if len(others) > 1 and np.ptp(guesses) > 0:
         covariance = float(np.mean((y - y.mean()) * (own - own.mean())))
         weight = max(0.0, covariance / ((1 + len(y) / len(others)) * float(guesses.var(ddof=1))))
-        gap, from_others = float(others.mean() - own.mean()), float(others.var(ddof=1)) / len(others)
+        gap = float(others.mean() - own.mean())
+        from_others = float(others.var(ddof=1)) / len(others)
 
     def summary(used: float) -> tuple[float, float, float, float]:
         # Tuning the weight costs a degree of freedom.
         df = len(y) - 1 - (used > 0)
         error = float(np.sqrt((y - used * own).var() / df + used**2 * from_others))
-        estimate, reach = float(y.mean() + used * gap), float(stdtrit(df, (1 + level) / 2)) * error
+        estimate = float(y.mean() + used * gap)
+        reach = float(stdtrit(df, (1 + level) / 2)) * error
         return estimate, error, estimate - reach, estimate + reach
 
     combined, alone = summary(weight), summary(0)

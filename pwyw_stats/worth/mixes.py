@@ -92,7 +92,9 @@ def plan_study(
             correlation,
             half_width * math.sqrt(needed / alone),
         )
-    n, m, unlucky = int(humans[best]), int(people[best]), max(lowest, 0) ** 2
+    n = int(humans[best])
+    m = int(people[best])
+    unlucky = max(lowest, 0) ** 2
     worst = half_width * math.sqrt(needed * ((1 - unlucky) / n + unlucky / m))
     return StudyPlan(n, m, float(costs[best]), alone, alone * human_cost, correlation, worst)
 

@@ -58,7 +58,9 @@ def plan(
             index=False, formatters=counts, float_format="{:,.2f}".format, na_rep="no price"
         )
     )
-    total = f"{models.cost.sum():,.2f}" + ", without the models that have no price" * models.cost.hasnans
+    total = f"{models.cost.sum():,.2f}" + (
+        ", without the models that have no price" if models.cost.hasnans else ""
+    )
     typer.echo(f"\nEstimated cost: {total}. Tokens are rough, and prompt caching may lower the cost.")
     typer.echo(
         "There is no spending cap."
@@ -90,13 +92,12 @@ def run(
     outcome = running.run(loaded, out, limit=limit, store=store, retry_unusable=retry_unusable)
     typer.echo(
         f"Wrote {counted(len(outcome.runs), 'run')} of {counted(outcome.n_people, 'respondent')} to "
-        f"{out / 'runs'}, answered by "
-        f"{listing(outcome.answered_by) or 'no model'}."
+        f"{out / 'runs'}, answered by {listing(outcome.answered_by) or 'no model'}."
     )
     typer.echo(f"Made {counted(outcome.calls, 'call')}; {outcome.spent:,.2f} spent on this store in all.")
-    options = (f" --data {loaded.beside(loaded.data)}" if loaded.data else "") + " --absent omit" * bool(
-        limit
-    )
+    options = f" --data {loaded.beside(loaded.data)}" if loaded.data else ""
+    if limit:
+        options += " --absent omit"
     typer.echo(
         f"Next: pwyw report {loaded.beside(loaded.study)} --runs {out}{options} --out {out / 'report'}"
     )

@@ -105,8 +105,11 @@ def build_grid(experiment: Experiment, limit: int | None, pieces: Pieces | None)
     }
     cells = _cells(experiment, study, models, pieces or Pieces())
     survey = prepare(study, experiment.beside(experiment.data) if experiment.data else None)
-    for name in experiment.prices.keys() - study.scenarios.keys():
-        raise ExperimentError(f"prices: there is no scenario {name!r}.{suggestion(name, study.scenarios)}")
+    for name in experiment.prices:
+        if name not in study.scenarios:
+            raise ExperimentError(
+                f"prices: there is no scenario {name!r}.{suggestion(name, study.scenarios)}"
+            )
     people = People(
         survey, assign_folds(len(survey.data), experiment.seed) if experiment.few_shot.cross_fitted else None
     )

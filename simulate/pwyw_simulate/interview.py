@@ -61,7 +61,8 @@ class _Subject:
         return reply.text
 
     def relevant(self, persona: Persona, question: Question) -> list[str]:
-        settings, query = self._grid.experiment.retrieval, f"{question.description}\n{question.text}"
+        settings = self._grid.experiment.retrieval
+        query = f"{question.description}\n{question.text}"
         if settings.embeddings and persona.passages:
             vectors = [self._embedded(text) for text in (*persona.passages, query)]
             # A plan's stand-ins are shorter than the stored vectors.
@@ -153,9 +154,8 @@ class Interview:
 
     def _turn(self, question: Question, instruction: str, before: str = "") -> Message:
         opens_scenario = question.scenario not in self._introduced
-        text = "\n\n".join(
-            filter(None, [question.description * opens_scenario, before, question.text, instruction])
-        )
+        description = question.description if opens_scenario else ""
+        text = "\n\n".join(filter(None, [description, before, question.text, instruction]))
         images = (
             self._grid.images[question.scenario]
             if opens_scenario and self._cell.model.settings.images

@@ -74,9 +74,9 @@ class Tally:
             pd.DataFrame(columns, survey.data.index)
             for columns in (self._answers, dict(sorted(self._forecasts.items())))
         )
-        examples = (
-            CROSS_FITTED if grid.experiment.few_shot.cross_fitted else SAME_HUMANS
-        ) * self._saw_examples
+        examples = ""
+        if self._saw_examples:
+            examples = CROSS_FITTED if grid.experiment.few_shot.cross_fitted else SAME_HUMANS
         table = run_table(
             survey, Run(cell.name, answers, present, survey.ids, forecasts, cell.setup, examples=examples)
         )

@@ -64,7 +64,9 @@ def run(
     StoppedError
         For a bad key, an unknown model, an exhausted account or the spending cap.
     """
-    grid, folder, stopping = build_grid(experiment, limit, pieces), Path(out), threading.Event()
+    grid = build_grid(experiment, limit, pieces)
+    folder = Path(out)
+    stopping = threading.Event()
     for model in grid.models_in_use:
         if experiment.spending_cap is not None and model.price is None:
             raise ExperimentError(
@@ -91,7 +93,8 @@ def run(
 
 
 def _interview_everyone(grid: Grid, caller: Caller, budget: Budget, stopping: threading.Event) -> list[Tally]:
-    tallies, lock = {cell: Tally(grid, cell) for cell in grid.cells}, threading.Lock()
+    tallies = {cell: Tally(grid, cell) for cell in grid.cells}
+    lock = threading.Lock()
     pace = 0.2 if sys.stderr.isatty() else 10
     with tqdm(
         total=len(tallies) * grid.n_people, unit=" interviews", delay=1, mininterval=pace, miniters=1

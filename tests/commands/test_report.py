@@ -61,10 +61,7 @@ def test_same_inputs_give_the_same_files(report, inputs, tmp_path):
     pwyw("report", "--out", tmp_path, *inputs)
     first, second = (json.loads((folder / "record.json").read_text("utf-8")) for folder in (report, tmp_path))
     assert len(first["inputs"]) == 7
-    # A Word file is a zip archive, which holds the time.
-    assert first | {"outputs": first["outputs"] | {"tables.docx": ""}} == second | {
-        "outputs": second["outputs"] | {"tables.docx": ""}
-    }
+    assert first == second
 
 
 @pytest.mark.filterwarnings("error::pwyw_stats.errors.MissingFontWarning")

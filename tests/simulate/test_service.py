@@ -1,6 +1,7 @@
 """Money, faults and keys, over real HTTP."""
 
 import hashlib
+import itertools
 import json
 import re
 import shutil
@@ -8,6 +9,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
@@ -118,11 +120,11 @@ def test_two_processes_share_a_store(lab, server):
 
 
 def test_spending_cap_holds_across_commands(lab, server):
-    lab.configure("spending_cap = 0.3", PRICE)
+    lab.configure("spending_cap = 0.5", PRICE)
     for _ in range(2):
         result = lab.command("run")
         assert (result.exit_code, "spending cap" in result.stderr) == (1, True)
-        assert 0.2 < len(server.bodies) * COST <= 0.3
+        assert 0.3 < len(server.bodies) * COST <= 0.5
     lab.configure("spending_cap = 5", PRICE)
     assert lab.run().spent == pytest.approx(72 * COST)
 
@@ -169,6 +171,29 @@ def test_a_billed_failure_counts_towards_the_cap(lab, server):
     server.script = lambda body: completion("") | {"choices": []}
     lab.configure(model=PRICE)
     assert lab.run(limit=1).spent == pytest.approx(COST)
+
+
+def stall(server, attempts):
+    """The first so many attempts outlast the client's patience."""
+    numbers = itertools.count()
+    server.script = lambda body: time.sleep(1.5) if next(numbers) < attempts else None
+
+
+def test_an_abandoned_attempt_is_counted_even_if_its_retry_succeeds(lab, server):
+    lab.configure(model=PRICE, **GUIDED)
+    lab.file.write_text(lab.file.read_text().replace("retries = 1", "retries = 1\ntimeout = 1"))
+    stall(server, attempts=1)
+    outcome = lab.run(limit=1)
+    # The abandoned attempt had room for 300 tokens, at 100 a million.
+    assert outcome.gaps.empty
+    assert outcome.spent > outcome.calls * COST + 0.03
+
+
+def test_no_call_starts_whose_retries_could_pass_the_cap(lab, server):
+    lab.configure("spending_cap = 0.05", "price = { input = 0, output = 100 }")
+    with pytest.raises(sim.StoppedError, match="spending cap"):
+        lab.run(limit=1)
+    assert not server.bodies
 
 
 def test_another_address_keeps_the_models_settings(lab, server):

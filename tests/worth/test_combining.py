@@ -105,6 +105,17 @@ def test_a_perfect_run_recovers_the_whole_samples_figures(partly_surveyed):
     assert "random part" in repr(found)
 
 
+def test_the_order_of_rows_changes_no_figure(partly_surveyed):
+    survey, truth = partly_surveyed
+    shuffled = pw.prepare(
+        survey.study, survey.data[["id", *survey.study.items]].sample(frac=1, random_state=0)
+    )
+    first, second = (
+        pw.combine(each, pw.read_run(each, truth), "art", reps=50) for each in (survey, shuffled)
+    )
+    pd.testing.assert_frame_equal(first.tidy(), second.tidy())
+
+
 def test_a_collapsed_run_leaves_the_humans_coefficients(partly_surveyed):
     survey, truth = partly_surveyed
     found = pw.combine(survey, pw.read_run(survey, truth.assign(A_Q2=2, A_Q2_1=5000)), "art", reps=50)

@@ -22,8 +22,11 @@ class Likelihood:
 
     def __init__(self, problem: Problem, probit: Probit) -> None:
         self._problem, self._probit = problem, probit
-        basis, weights = orthonormal_basis(problem.x), problem.weights[problem.observed]
-        x, self._to_beta, self._total = basis.columns, basis.to_terms, float(weights.sum())
+        basis = orthonormal_basis(problem.x)
+        weights = problem.weights[problem.observed]
+        x = basis.columns
+        self._to_beta = basis.to_terms
+        self._total = float(weights.sum())
         self._least_squares = np.linalg.solve(weighted_cross(x, weights, x), (weights * problem.y) @ x)
         residuals = problem.y - x @ self._least_squares
         self._scale = math.sqrt(weights @ residuals**2 / self._total)
@@ -35,7 +38,8 @@ class Likelihood:
         self._gram = weighted_cross(outcome, weights, outcome)
 
         # A separated row is certain whatever rho is, so it has no probit term.
-        uncertain, others = ~probit.separated[problem.observed], ~problem.observed & ~probit.separated
+        uncertain = ~probit.separated[problem.observed]
+        others = ~problem.observed & ~probit.separated
         joint = self._joint if uncertain.all() else take_rows(self._joint, uncertain)
         self._observed = joint, np.ones(len(joint)), weights[uncertain]
         self._others = (
@@ -85,14 +89,17 @@ class Likelihood:
         observed[:, -2] += 1 / point[-2]
 
         scores, others = problem.spread(observed), ~problem.observed
-        sign, z = np.where(problem.selected[others], 1.0, -1.0), self._probit.columns(problem, others)
+        sign = np.where(problem.selected[others], 1.0, -1.0)
+        z = self._probit.columns(problem, others)
         scores[others, :split] = z * (sign * inverse_mills(sign * (z @ free[:split])))[:, None]
         return np.asarray(scores * problem.weights[:, None])
 
     def natural(self, point: Floats) -> tuple[Floats, Floats]:
         """Gamma, beta, lambda, sigma and rho, and their derivatives with respect to `point`."""
         split, to_gamma = self._n_gamma, self._probit.to_terms
-        shift, precision, rho = point[split:-2], point[-2], math.tanh(point[-1])
+        shift = point[split:-2]
+        precision = point[-2]
+        rho = math.tanh(point[-1])
         sigma = self._scale / precision
         beta = self._to_beta @ (self._least_squares + sigma * shift)
         d_sigma, d_rho = np.array([-sigma / precision, 0]), np.array([0, 1 - rho**2])

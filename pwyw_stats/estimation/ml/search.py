@@ -51,10 +51,8 @@ class Search:
         start = near.point + (a - near.a) * near.tangent
         start[-2:] = max(start[-2], near.point[-2] / 2), a
         # In a large sample, a stop far below the top matters for its shape only, and one step settles that.
-        n_rows, deficit = (
-            self._likelihood.n_rows,
-            max(stop.loglik for stop in self._stops.values()) - near.loglik,
-        )
+        n_rows = self._likelihood.n_rows
+        deficit = max(stop.loglik for stop in self._stops.values()) - near.loglik
         rough = max(1e-6 * n_rows, min(1e-2 * n_rows, 0.05 * deficit) if n_rows > _LARGE_SAMPLE else 0)
         return self._solve(start, _EXACT if exact else rough)
 
@@ -74,7 +72,8 @@ class Search:
                 self.at(turn)
         while doubtful := [stop for bracket in self._brackets() for stop in bracket if not stop.is_exact]:
             self.at(doubtful[0].a)
-        stops, found = self.stops, [self._refine(*bracket) for bracket in self._brackets()]
+        stops = self.stops
+        found = [self._refine(*bracket) for bracket in self._brackets()]
         edges = [self.at(edge.a) for edge in (stops[0], stops[-1]) if edge.slope * edge.a > 0]
         return [peak for peak in found if peak.bend < 0] + edges
 
@@ -83,7 +82,9 @@ class Search:
 
     def _refine(self, left: Stop, right: Stop) -> Stop:
         """Newton's method on the slope, kept inside its bracket."""
-        low, high, here = left.a, right.a, min(left, right, key=lambda stop: abs(stop.slope))
+        low = left.a
+        high = right.a
+        here = min(left, right, key=lambda stop: abs(stop.slope))
         for _ in range(_MOST_REFINEMENTS):
             guess = here.a - here.slope / here.bend if here.bend < 0 else math.inf
             here = self.at(guess if low <= guess <= high else (low + high) / 2)

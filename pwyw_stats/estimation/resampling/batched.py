@@ -113,7 +113,9 @@ class BatchedTwoStep:
 
     def fit(self, weights: Floats, probit: ProbitDraws) -> TwoStepDraws:
         """`probit` is the first step under the same weights."""
-        x, y, counts = self._x, self._problem.y, weights[:, self._problem.observed]
+        x = self._x
+        y = self._problem.y
+        counts = weights[:, self._problem.observed]
         index = np.where(probit.fitted[:, None], probit.coefficients, 0) @ self._z.T
         mills = inverse_mills(index)
         shrink = counts * mills * (mills + index)

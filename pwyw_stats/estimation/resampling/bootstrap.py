@@ -52,7 +52,9 @@ class Refitter:
     """The estimates under each row of counts."""
 
     def __init__(self, problem: Problem, estimator: Estimator, estimable: Mask) -> None:
-        self._problem, self._estimator, self._estimable = problem, replace(estimator, robust=False), estimable
+        self._problem = problem
+        self._estimator = replace(estimator, robust=False)
+        self._estimable = estimable
         self._batched = (
             BatchedTwoStep(problem, estimator.rho_rule) if _is_batched(problem, estimator) else None
         )

@@ -11,9 +11,14 @@ from numpy.typing import NDArray
 from pwyw_stats.errors import OptionError
 from pwyw_stats.estimation.arrays import Floats
 
-MOST_REPS = 100_000
+FEWEST_REPS, MOST_REPS = 20, 100_000
 _BATCH_CELLS = 130_000
 _FEWEST_PER_BATCH = 8
+
+
+def require_seed(seed: int) -> None:
+    if not (isinstance(seed, Integral) and seed >= 0):
+        raise OptionError(f"seed must be a whole number, 0 or more, not {seed!r}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +30,11 @@ class Resamples:
     seed: int
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.reps, Integral) and 20 <= self.reps <= MOST_REPS):
-            raise OptionError(f"reps must be a whole number from 20 to {MOST_REPS:,}, not {self.reps!r}.")
-        if not (isinstance(self.seed, Integral) and self.seed >= 0):
-            raise OptionError(f"seed must be a whole number, 0 or more, not {self.seed!r}.")
+        if not (isinstance(self.reps, Integral) and FEWEST_REPS <= self.reps <= MOST_REPS):
+            raise OptionError(
+                f"reps must be a whole number from {FEWEST_REPS} to {MOST_REPS:,}, not {self.reps!r}."
+            )
+        require_seed(self.seed)
 
     @property
     def batches(self) -> range:

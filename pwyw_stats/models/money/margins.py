@@ -36,13 +36,9 @@ def margins(
 ) -> pd.DataFrame:
     source = predictor.source
     regressors = source.regressors
-    names = (
-        list(regressors)
-        if variables is None
-        else [variables]
-        if isinstance(variables, str)
-        else list(variables)
-    )
+    if variables is None:
+        variables = list(regressors)
+    names = [variables] if isinstance(variables, str) else list(variables)
     for name in names:
         if name not in regressors:
             raise OptionError(f"{name!r} is not a regressor.{suggestion(name, regressors)}")

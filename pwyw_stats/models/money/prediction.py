@@ -138,7 +138,8 @@ class Predictor:
         amounts = self.expected("amount_among_payers", self.own_rows).values
         stated = self.sample.selected & ~np.isnan(self.sample.amounts + amounts)
         basis = orthonormal_basis(self.own_rows.together(stated))
-        stakes, pays = (self.sample.weights * np.abs(amounts))[stated], ~self.zero_offers[stated]
+        stakes = (self.sample.weights * np.abs(amounts))[stated]
+        pays = ~self.zero_offers[stated]
         pull = (basis.columns * stakes[:, None]) @ np.linalg.inv(
             weighted_cross(basis.columns, stakes, basis.columns)
         )
@@ -179,7 +180,8 @@ def predict(predictor: Predictor, new: pd.DataFrame | None, kind: Kind) -> "pd.S
         sample = predictor.sample
         outcome = None if kind in NEEDS_NO_OUTCOME else sample.outcome_design.columns_of(new)
         selection = None if kind == "latent" else sample.selection_design.columns_of(new)
-        rows, index = predictor.rows(selection, outcome, len(new)), new.index
+        rows = predictor.rows(selection, outcome, len(new))
+        index = new.index
     else:
         raise DataError(f"New data must be a pandas DataFrame, not {type(new).__name__}.")
     values = predictor.expected(kind, rows).values

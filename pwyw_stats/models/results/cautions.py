@@ -45,8 +45,7 @@ def _about_maxima(profile: Profile) -> Iterator[Caution]:
         yield Caution(
             errors.RhoRangeWarning,
             f"Boundary solution: the likelihood is still rising at rho = {chosen.rho:.3f}. "
-            "Rho has no standard "
-            f"error, and the others take it as known. {_SKEW}",
+            f"Rho has no standard error, and the others take it as known. {_SKEW}",
         )
     elif abs(chosen.rho) > _NEAR_THE_EDGE:
         yield Caution(errors.RhoRangeWarning, _SKEW)

@@ -100,11 +100,9 @@ class Diagnostics:
 
 
 def diagnose(sample: Sample, options: Options, estimates: Estimates) -> Diagnostics:
-    terms, first_step, instruments = (
-        sample.problem.selection_terms,
-        estimates.first_step,
-        sample.problem.instruments,
-    )
+    terms = sample.problem.selection_terms
+    first_step = estimates.first_step
+    instruments = sample.problem.instruments
     values, covariance = estimates.values, estimates.covariance
     excluded = _excluded_positions(sample, options, first_step)
     endogenous = compress(sample.problem.outcome_terms, instruments.endogenous) if instruments else ()
@@ -133,7 +131,8 @@ def _commonest(amounts: Floats) -> tuple[float, float]:
 
 def _excluded_positions(sample: Sample, options: Options, first_step: FirstStep) -> list[int]:
     """A square of an outcome variable does not count, nor does a renamed copy of one, or an instrument."""
-    problem, shared = sample.problem, set(sample.outcome_design.formula.columns)
+    problem = sample.problem
+    shared = set(sample.outcome_design.formula.columns)
     if options.endogenous:
         shared.update(instrument_formula(options).columns)
     candidates = [

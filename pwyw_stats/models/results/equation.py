@@ -27,7 +27,7 @@ class Equation:
 
     @property
     def model(self) -> Names:
-        return Names(self.response + " (synthetic data)" * self.synthetic, list(self.terms))
+        return Names(self.response + (" (synthetic data)" if self.synthetic else ""), list(self.terms))
 
     @property
     def params(self) -> "pd.Series[float]":

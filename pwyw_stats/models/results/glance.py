@@ -19,20 +19,15 @@ def statistics(
     sample: Sample, options: Options, estimates: Estimates, parameters: Parameters, draws: Floats | None
 ) -> dict[str, Any]:
     rows, first_step = sample.rows, estimates.first_step
-    outcome, contrasts = parameters.of("outcome"), _slopes(sample.problem)
+    outcome = parameters.of("outcome")
+    contrasts = _slopes(sample.problem)
     wald = wald_test(
         contrasts @ parameters.values[outcome],
         contrasts @ parameters.covariance[outcome][:, outcome] @ contrasts.T,
     )
     found: dict[str, Any] = {
         "method": options.method,
-        "cov_type": "bootstrap"
-        if draws is not None
-        else "cluster"
-        if options.cluster
-        else "robust"
-        if options.estimator.robust
-        else "nonrobust",
+        "cov_type": _cov_type(options, draws),
         "n_read": rows.read,
         "n_dropped": rows.n_dropped,
         "n_obs": rows.used,
@@ -52,6 +47,20 @@ def statistics(
         found["n_clusters"] = sample.n_clusters
     if draws is not None:
         found |= {"bootstrap_reps": len(draws), "bootstrap_failed": int(np.isnan(draws[:, -1]).sum())}
+    return found | _selection_statistics(options, estimates, parameters)
+
+
+def _cov_type(options: Options, draws: Floats | None) -> str:
+    if draws is not None:
+        return "bootstrap"
+    if options.cluster:
+        return "cluster"
+    return "robust" if options.estimator.robust else "nonrobust"
+
+
+def _selection_statistics(options: Options, estimates: Estimates, parameters: Parameters) -> dict[str, Any]:
+    """What each estimator says about rho, and its test that rho is zero."""
+    found: dict[str, Any] = {}
     if options.method == "twostep":
         p = wald_test(estimates.values[-3:-2], estimates.covariance[-3:-2, -3:-2]).p_value
         is_clipped = abs(estimates.rho_raw) > 1 and options.rho_rule != "raw"
@@ -72,9 +81,8 @@ def statistics(
             ).p_value
         else:
             ratio = max(2 * (estimates.loglik - profile.loglik_independent), 0)
-            found |= {"lr_chi2": ratio} | dict.fromkeys(
-                ("lr_p_value", "independence_p_value"), float(chdtrc(1, ratio))
-            )
+            p = float(chdtrc(1, ratio))
+            found |= {"lr_chi2": ratio, "lr_p_value": p, "independence_p_value": p}
     return found
 
 
@@ -108,9 +116,9 @@ def errors_name(options: Options, draws: Floats | None) -> str:
             f"{options.cluster or 'people'}"
         )
     elif options.estimator.robust:
-        name = (f"clustered by {options.cluster}" if options.cluster else "robust") + ", over both steps" * (
-            options.method == "twostep"
-        )
+        name = f"clustered by {options.cluster}" if options.cluster else "robust"
+        if options.method == "twostep":
+            name += ", over both steps"
     else:
         name = {
             "twostep": "corrected for the first step",

@@ -33,7 +33,8 @@ class Parameters(NamedTuple):
 def reported(problem: Problem, options: Options, estimates: Estimates) -> Parameters:
     groups = {"selection": problem.selection_terms, "outcome": problem.outcome_terms, "error": ERROR_TERMS}
     names = [(equation, term) for equation, terms in groups.items() for term in terms]
-    values, covariance = estimates.values.copy(), estimates.covariance.copy()
+    values = estimates.values.copy()
+    covariance = estimates.covariance.copy()
     unknown = np.flatnonzero(~estimates.first_step.estimable).tolist()
     values[unknown] = np.nan
     if not estimates.rho_is_free:
@@ -49,26 +50,26 @@ def reported(problem: Problem, options: Options, estimates: Estimates) -> Parame
 def tidy(
     parameters: Parameters, options: Options, estimates: Estimates, draws: Floats | None, level: float
 ) -> pd.DataFrame:
-    values, errors, critical = (
-        parameters.values,
-        standard_errors(parameters.covariance),
-        critical_value(level),
-    )
+    values = parameters.values
+    errors = standard_errors(parameters.covariance)
+    critical = critical_value(level)
     statistic, bounds = values / errors, values + np.outer([-critical, critical], errors)
     for place in parameters.of("error"):
         term = parameters.names[place][1]
         if term == "sigma" or (term == "rho" and options.method == "twostep"):
             statistic[place] = np.nan
-        if term != "lambda":
+        if term == "lambda":
+            continue
+        if draws is not None and not np.isnan(errors[place]):
+            tails = [(1 - level) / 2, (1 + level) / 2]
+            bounds[:, place] = np.nanquantile(draws[:, parameters.positions[place]], tails)
+        elif term == "sigma":
             # Sigma's estimate is skewed to the right, so its interval is symmetric in its log.
-            spread = np.exp((bounds[:, place] / values[place] - 1).clip(-50, 50)) if term == "sigma" else None
-            bounds[:, place] = bounds[:, place].clip(-1, 1) if spread is None else values[place] * spread
-            if draws is not None and not np.isnan(errors[place]):
-                bounds[:, place] = np.nanquantile(
-                    draws[:, parameters.positions[place]], [(1 - level) / 2, (1 + level) / 2]
-                )
-            elif term == "rho" and estimates.profile and not options.estimator.robust:
-                bounds[:, place] = estimates.profile.interval(critical)
+            bounds[:, place] = values[place] * np.exp((bounds[:, place] / values[place] - 1).clip(-50, 50))
+        elif estimates.profile and not options.estimator.robust:
+            bounds[:, place] = estimates.profile.interval(critical)
+        else:
+            bounds[:, place] = bounds[:, place].clip(-1, 1)
     return pd.DataFrame(
         {
             "equation": [equation for equation, _ in parameters.names],

@@ -43,7 +43,8 @@ def summarise(
     if glance.n_selection_only:
         counts += f"; {glance.n_selection_only:,} in the probit only"
     lines = ["-" * _WIDTH, *_wrapped([description])]
-    lines += [SYNTHETIC_NOTICE] * glance.synthetic
+    if glance.synthetic:
+        lines.append(SYNTHETIC_NOTICE)
     lines += [f"{glance.n_obs:,} observations ({counts})"]
     lines += [f"{glance.n_read:,} rows read, {glance.n_dropped:,} dropped"]
     for equation, block in _coefficient_blocks(tidy).items():
@@ -101,21 +102,20 @@ def _statistics(glance: "pd.Series[Any]", tidy: pd.DataFrame) -> Iterator[str]:
         yield f"Test of no selection ({'rho' if glance.method == 'ml' else 'lambda'} = 0): {p_value}"
 
 
-def _diagnostics(found: Diagnostics) -> list[str]:
-    exclusion = "none"
+def _diagnostics(found: Diagnostics) -> Iterator[str]:
     if test := found.exclusion_test:
-        exclusion = (
-            f"{listing(found.excluded_terms)} (chi-squared {_number(test.statistic, 2)} on {test.df} DF, "
-            f"p-value: {_p_value(test.p_value)})"
+        yield (
+            f"Exclusion restriction: {listing(found.excluded_terms)} "
+            f"(chi-squared {_number(test.statistic, 2)} on {test.df} DF, p-value: {_p_value(test.p_value)})"
         )
-    return [
-        f"Exclusion restriction: {exclusion}",
-        *[f"Variance inflation of the inverse Mills ratio: {found.mills_vif:,.1f}"]
-        * math.isfinite(found.mills_vif),
-        *(f"First-stage F of {term}: {strength:,.1f}" for term, strength in found.first_stage_f),
-        f"Separation: {listing(found.separating_terms) or 'none'}",
-        f"Commonest amount: {found.commonest_amount:,.7g} ({found.commonest_share:.1%} of amounts)",
-    ]
+    else:
+        yield "Exclusion restriction: none"
+    if math.isfinite(found.mills_vif):
+        yield f"Variance inflation of the inverse Mills ratio: {found.mills_vif:,.1f}"
+    for term, strength in found.first_stage_f:
+        yield f"First-stage F of {term}: {strength:,.1f}"
+    yield f"Separation: {listing(found.separating_terms) or 'none'}"
+    yield f"Commonest amount: {found.commonest_amount:,.7g} ({found.commonest_share:.1%} of amounts)"
 
 
 def _number(value: float, decimals: int = 6) -> str:
@@ -127,7 +127,9 @@ def _number(value: float, decimals: int = 6) -> str:
 def _p_value(p: float) -> str:
     if math.isnan(p):
         return "NA"
-    return "< 2e-16" if p < 2e-16 else f"{p:.2e}" if p < 1e-4 else f"{p:.5f}"
+    if p < 2e-16:
+        return "< 2e-16"
+    return f"{p:.2e}" if p < 1e-4 else f"{p:.5f}"
 
 
 def _wrapped(paragraphs: Iterable[str], first: str = "") -> list[str]:

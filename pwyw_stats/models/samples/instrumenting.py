@@ -22,7 +22,8 @@ def build_instruments(
 ) -> Instruments | None:
     if not options.endogenous:
         return None
-    formula, endogenous = instrument_formula(options), set(options.endogenous)
+    formula = instrument_formula(options)
+    endogenous = set(options.endogenous)
     in_selection, in_outcome = set(source.selection.formula.columns), set(outcome.formula.columns)
     for names, fault in (
         (endogenous - in_outcome, "is endogenous but not in the outcome formula"),

@@ -23,7 +23,8 @@ def coefficient_plot(human: Fit, others: Mapping[str, Sequence[Fit]], labels: Ma
         for name, fits in others.items()
     }
     for place, equation in enumerate(equations, start=1):
-        axes, own = figure.add_subplot(1, len(equations), place), tidy.loc[[equation]]
+        axes = figure.add_subplot(1, len(equations), place)
+        own = tidy.loc[[equation]]
         rows = np.arange(len(own))
         axes.axvline(0, color=MUTED, linewidth=0.7)
         axes.errorbar(

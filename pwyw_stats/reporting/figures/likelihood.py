@@ -28,7 +28,8 @@ def sensitivity_plot(
 ) -> Figure:
     """A panel for each quantity in `titles`, from the rows of `Sensitivity.tidy`."""
     n_panels = len(titles) + (ml is not None)
-    across, down = min(n_panels, _PANELS_ACROSS), -(-n_panels // _PANELS_ACROSS)
+    across = min(n_panels, _PANELS_ACROSS)
+    down = -(-n_panels // _PANELS_ACROSS)
     with house_style():
         figure = panel_grid(max(3.4 * across, 4), 2.6 * down + 0.8, wspace=0.35, hspace=0.42)
         panels = [figure.add_subplot(down, across, place + 1) for place in range(n_panels)]

@@ -49,10 +49,8 @@ def entry_for(name: str, model: object, money: bool = False) -> Entry:
 
 
 def _own_entry(model: Fit, money: bool) -> Entry:
-    estimates, notes = (
-        _estimates(model.tidy()),
-        [model.description, *(caution.message for caution in model.cautions)],
-    )
+    estimates = _estimates(model.tidy())
+    notes = [model.description, *(caution.message for caution in model.cautions)]
     if money:
         try:
             figures = wtp(model.predictor, None, 0.95)

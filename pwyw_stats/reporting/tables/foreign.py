@@ -47,13 +47,12 @@ def read_foreign(result: Any) -> ForeignResult | None:
         term=["Intercept" if term == "const" else str(term) for term in terms],
     )
     if names is _STATSMODELS:
-        response, errors = result.model.endog_names, getattr(result, "cov_type", "")
+        response = result.model.endog_names
+        errors = getattr(result, "cov_type", "")
     else:
         dependent = result.model.dependent
-        response, errors = (
-            (dependent.cols if hasattr(dependent, "cols") else dependent.vars)[0],
-            result._cov_type,
-        )
+        response = (dependent.cols if hasattr(dependent, "cols") else dependent.vars)[0]
+        errors = result._cov_type
     statistics = {
         key: float(getattr(result, name))
         for key, name in (("n_obs", "nobs"), ("r2", "rsquared"))
@@ -63,5 +62,5 @@ def read_foreign(result: Any) -> ForeignResult | None:
         tidy,
         str(response),
         statistics,
-        f"{kind}." + f" Standard errors: {str(errors).lower()}." * bool(errors),
+        f"{kind}." + (f" Standard errors: {str(errors).lower()}." if errors else ""),
     )

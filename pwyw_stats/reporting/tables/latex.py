@@ -38,7 +38,8 @@ def floats(table: Description) -> str:
 def document(table: Description) -> str:
     body = floats(table)
     preamble = [r"\documentclass{article}", r"\usepackage[margin=1in]{geometry}", r"\usepackage{booktabs}"]
-    preamble += [r"\usepackage{kotex}"] * has_hangul(body)
+    if has_hangul(body):
+        preamble.append(r"\usepackage{kotex}")
     return "\n".join([*preamble, r"\begin{document}", body, r"\end{document}", ""])
 
 
@@ -80,7 +81,7 @@ def _float(table: Description, size: str, gap: int, is_first: bool) -> str:
     lines = [r"\begin{table}[htbp]"]
     if (table.caption or table.label) and is_first:
         lines.append(
-            rf"\caption{{{escape(table.caption)}}}" + rf"\label{{{table.label}}}" * bool(table.label)
+            rf"\caption{{{escape(table.caption)}}}" + (rf"\label{{{table.label}}}" if table.label else "")
         )
     elif table.caption or table.label:
         lines.append(r"{\centering\tablename~\thetable{} (continued)\par}")
@@ -120,7 +121,9 @@ def _tabular(table: Description) -> Iterator[str]:
             yield rf"\multicolumn{{{len(suffixes) + 1}}}{{l}}{{\itshape {_stacked(block.title, 80, 'l')}}} \\"
         for row in block.rows:
             label = _stacked(row.label, LABEL_WIDTH, "l")
-            yield " & ".join(["{}" * label.startswith("(") + label, *map(_cell, row.cells)]) + r" \\"
+            yield (
+                " & ".join([("{}" if label.startswith("(") else "") + label, *map(_cell, row.cells)]) + r" \\"
+            )
     yield r"\bottomrule"
     yield r"\end{tabular}%"
 

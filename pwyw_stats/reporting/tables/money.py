@@ -52,7 +52,7 @@ def margins_table(
             labels.get(f"{variable}={level}", level) for level in str(contrast).split(" vs ")
         )
         rows += [
-            Row(term_label(str(variable), labels) + f" ({levels})" * (contrast != "dy/dx"), upper),
+            Row(term_label(str(variable), labels) + (f" ({levels})" if contrast != "dy/dx" else ""), upper),
             Row("", lower),
         ]
     groups = tuple(Group("", (QUANTITIES[quantity],)) for quantity in shown)

@@ -31,12 +31,12 @@ def text(table: Description) -> str:
         return (cells[0] + gaps[0] + "".join(map(str.__add__, gaps[1:], cells[1:]))).rstrip()
 
     rule = "-" * sum(widths)
-    lines = [table.caption] * bool(table.caption) + [rule]
+    lines = ([table.caption] if table.caption else []) + [rule]
     if any(group.title for group in table.groups):
         titles = (group.title.center(sum(widths[1:][span])) for group, span in table.spans())
         lines.append((" " * widths[0] + "".join(titles)).rstrip())
     lines.append(line(heading, widths))
     for block, rows in zip(table.blocks, blocks, strict=True):
-        lines += [rule, *[block.title] * bool(block.title), *(line(row, widths) for row in rows)]
+        lines += [rule, *([block.title] if block.title else []), *(line(row, widths) for row in rows)]
     lines += [rule, *(textwrap.fill(note, max(len(rule), 60)) for note in table.footer)]
     return "\n".join(lines)

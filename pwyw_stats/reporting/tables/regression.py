@@ -56,9 +56,8 @@ def table(
     Parameters
     ----------
     models
-        Fits by column title, or a list of them, or one; ours, statsmodels' or linearmodels'.
-        The error that a fit raised may stand in
-        its place: the column stays, and a note gives the reason.
+        Fits by column title, or a list of them, or one; ours, statsmodels' or linearmodels'. The
+        error that a fit raised may stand in its place: the column stays, and a note gives the reason.
     layout
         ``"journal"`` has errors beneath the estimates, and stars. ``"appendix"`` has the
         coefficient, error, z and p in four columns, as in the paper.
@@ -139,7 +138,7 @@ class _Grid:
             responses = [
                 f"{equation} is {term_label(entry.responses[equation], self.labels)}" for equation in varying
             ]
-            for note in [f"The {'; the '.join(responses)}."] * bool(responses) + list(entry.notes):
+            for note in ([f"The {'; the '.join(responses)}."] if responses else []) + list(entry.notes):
                 owners.setdefault(note, []).append(name)
         for note, names in sorted(owners.items(), key=lambda pair: -len(pair[1])):
             yield note if len(names) == len(self.entries) else f"{listing(names, len(names))}: {note}"

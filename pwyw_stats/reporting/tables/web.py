@@ -79,8 +79,7 @@ def great_table(table: Description) -> GT:
 def page(caption: str, markup: str) -> str:
     return (
         '<!DOCTYPE html>\n<html>\n<head><meta charset="utf-8">'
-        f"<title>{escape(caption) or 'Table'}</title></head>\n"
-        f"<body>\n{markup}</body>\n</html>\n"
+        f"<title>{escape(caption) or 'Table'}</title></head>\n<body>\n{markup}</body>\n</html>\n"
     )
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from xml.sax.saxutils import escape
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import docx
 from docx.document import Document
@@ -29,7 +30,9 @@ def word_document(tables: Iterable[Description]) -> bytes:
         (panel, index > 0) for table in tables for index, panel in enumerate(table.panels(_MOST_DIGITS))
     ]
     for position, (panel, continues) in enumerate(panels):
-        caption = document.add_paragraph(_legal(panel.caption) + " (continued)" * continues, "Table Caption")
+        caption = document.add_paragraph(
+            _legal(panel.caption) + (" (continued)" if continues else ""), "Table Caption"
+        )
         caption.paragraph_format.page_break_before = position > 0
         # python-docx's cell objects take about a millisecond each, and a report has 15,000 cells.
         caption._p.addnext(parse_xml(_table(panel)))
@@ -37,6 +40,15 @@ def word_document(tables: Iterable[Description]) -> bytes:
             document.add_paragraph(_legal(note), "Table Note")
     buffer = io.BytesIO()
     document.save(buffer)
+    return _undated(buffer)
+
+
+def _undated(archive: io.BytesIO) -> bytes:
+    """Without the time of saving, so that the same tables give the same bytes and the same recorded hash."""
+    buffer = io.BytesIO()
+    with ZipFile(archive) as source, ZipFile(buffer, "w") as target:
+        for name in source.namelist():
+            target.writestr(ZipInfo(name), source.read(name), ZIP_DEFLATED)
     return buffer.getvalue()
 
 
@@ -55,7 +67,9 @@ def _blank_document() -> Document:
         style.font.name, style.font.size = "Times New Roman", Pt(points)
         style.element.rPr.rFonts.set(qn("w:eastAsia"), "Malgun Gothic")
         spacing = style.paragraph_format
-        spacing.space_before, spacing.space_after, spacing.line_spacing = Pt(gap), Pt(gap), 1
+        spacing.space_before = Pt(gap)
+        spacing.space_after = Pt(gap)
+        spacing.line_spacing = 1
     return document
 
 
@@ -75,10 +89,11 @@ def _table(panel: Description) -> str:
 
 
 def _rows(panel: Description, widths: list[int], cell: Callable[..., str]) -> Iterator[str]:
-    rooms, header = panel.suffix_widths(), "<w:tr><w:trPr><w:tblHeader/></w:trPr>{}</w:tr>"
+    rooms = panel.suffix_widths()
+    header = "<w:tr><w:trPr><w:tblHeader/></w:trPr>{}</w:tr>"
     if any(group.title for group in panel.groups):
         titles = (
-            cell(widths[1:][span], group.title, "center", rule=_rule("bottom", _THIN) * bool(group.title))
+            cell(widths[1:][span], group.title, "center", rule=_rule("bottom", _THIN) if group.title else "")
             for group, span in panel.spans()
         )
         yield header.format(cell(widths[:1], "") + "".join(titles))
@@ -114,17 +129,16 @@ def _cell(
     italic: bool = False,
 ) -> str:
     """`indent` is the room, in digits, left on the right; `keep` holds the row on the next one's page."""
-    span = f'<w:gridSpan w:val="{len(widths)}"/>' * (len(widths) > 1)
-    borders = f"<w:tcBorders>{rule}</w:tcBorders>" * bool(rule)
-    run = (
-        f'<w:r>{"<w:rPr><w:i/></w:rPr>" * italic}<w:t xml:space="preserve">{escape(_legal(text))}</w:t></w:r>'
-    )
+    span = f'<w:gridSpan w:val="{len(widths)}"/>' if len(widths) > 1 else ""
+    borders = f"<w:tcBorders>{rule}</w:tcBorders>" if rule else ""
+    slant = "<w:rPr><w:i/></w:rPr>" if italic else ""
+    run = f'<w:r>{slant}<w:t xml:space="preserve">{escape(_legal(text))}</w:t></w:r>' if text else ""
     return (
-        f'<w:tc><w:tcPr><w:tcW w:w="{sum(widths)}" w:type="dxa"/>{span}{borders}<w:vAlign '
-        'w:val="bottom"/></w:tcPr>'
-        f'<w:p><w:pPr><w:pStyle w:val="{_STYLES[points].replace(" ", "")}"/>{"<w:keepNext/>" * keep}'
-        f'<w:ind w:right="{round(indent * 10 * points)}"/><w:jc '
-        f'w:val="{alignment}"/></w:pPr>{run * bool(text)}</w:p></w:tc>'
+        f'<w:tc><w:tcPr><w:tcW w:w="{sum(widths)}" w:type="dxa"/>{span}{borders}'
+        '<w:vAlign w:val="bottom"/></w:tcPr>'
+        f'<w:p><w:pPr><w:pStyle w:val="{_STYLES[points].replace(" ", "")}"/>{"<w:keepNext/>" if keep else ""}'
+        f'<w:ind w:right="{round(indent * 10 * points)}"/><w:jc w:val="{alignment}"/></w:pPr>'
+        f"{run}</w:p></w:tc>"
     )
 
 

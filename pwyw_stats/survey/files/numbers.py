@@ -79,7 +79,8 @@ def decimal_mark(cells: pd.DataFrame, delimiter: str, file_name: str) -> Decimal
             rf"|\d{{1,3}}([{group}]\d{{3}})+[{mark}]\d+|\d{{1,3}}([{group}]\d{{3}}){{2,}}"
         )
 
-    point, comma = proof(".", ","), None if delimiter == "," else proof(",", ".")
+    point = proof(".", ",")
+    comma = None if delimiter == "," else proof(",", ".")
     advice = 'State the decimal mark: decimal="," or decimal="." (--decimal for a command).'
     either = first(r"[1-9]\d{0,2}[.,]\d{3}")
     if point and comma and either:

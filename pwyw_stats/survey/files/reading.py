@@ -60,6 +60,8 @@ def read_for_formulas(
         found = matching_headers(name, opened.cells.columns)
         if len(found) == 1:
             columns[name] = opened.cells[found[0]]
+        elif found:
+            raise ReadError(f"In {opened.name}, {name!r} could be {listing(map(repr, found))}.")
         elif name != ORIGIN_COLUMN:
             raise ReadError(f"{opened.name} has no column {name!r}.{suggestion(name, opened.cells.columns)}")
     mark = opened.decimal(opened.cells.columns)

@@ -7,7 +7,7 @@ from pwyw_stats.survey.study.description import Study
 
 def entry_template(study: Study) -> pd.DataFrame:
     """An empty table with the headers that the study reads."""
-    headers = [item.column or name for name, item in study.items.items()]
+    headers = list(map(study.header, study.items))
     return pd.DataFrame(columns=[study.data.id, *headers] if study.data.id else headers)
 
 
@@ -18,7 +18,7 @@ def codebook(study: Study) -> pd.DataFrame:
         gate = item.asked_if
         rows.append(
             (
-                item.column or name,
+                study.header(name),
                 item.kind,
                 study.say(item.text or item.label),
                 item.allowed(study.language),

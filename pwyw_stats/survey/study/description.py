@@ -8,6 +8,7 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from pwyw_stats.errors import OptionError
 from pwyw_stats.estimation.estimator import Method
+from pwyw_stats.estimation.resampling.resamples import FEWEST_REPS, MOST_REPS
 from pwyw_stats.estimation.twostep import RhoRule
 from pwyw_stats.models.formulas.formula import parse_formula
 from pwyw_stats.models.options import CovType, Floors, Incomplete, Options, OutcomeScale, Zeros
@@ -71,7 +72,7 @@ class Model(Settings):
     floors: Floors = Floors()
     endogenous: tuple[str, ...] = ()
     instruments: str | None = None
-    bootstrap: Annotated[int, Field(ge=20)] | None = None
+    bootstrap: Annotated[int, Field(ge=FEWEST_REPS, le=MOST_REPS)] | None = None
     seed: Annotated[int, Field(ge=0)] | None = None
     wtp_by: str | None = None
 
@@ -141,6 +142,13 @@ class Study(Settings):
     def scenario_label(self, name: str) -> str:
         return self.say(self.scenarios[name].label, name)
 
+    def header(self, item: str) -> str:
+        """The column that a file has for an item."""
+        return self.items[item].column or item
+
+    def missing_codes(self, item: Item) -> list[float | str]:
+        return self.data.missing if item.missing is None else item.missing
+
     def located_at(self, path: Path) -> Self:
         located = self.model_copy()
         located._path = path
@@ -184,7 +192,9 @@ class Study(Settings):
     @classmethod
     def _with_shared_choices(cls, content: Any) -> Any:
         items, shared = content.get("items"), content.get("choices", {})
-        for name, item in items.items() if isinstance(items, dict) and isinstance(shared, dict) else ():
+        if not (isinstance(items, dict) and isinstance(shared, dict)):
+            return content
+        for name, item in items.items():
             if isinstance(item, dict) and isinstance(wanted := item.get("choices"), str):
                 if wanted not in shared:
                     raise ValueError(

@@ -33,8 +33,8 @@ def _item_faults(study: Study) -> Iterator[str]:
     for name, item in study.items.items():
         if name in (study.data.id, ORIGIN_COLUMN):
             yield f"items.{name}: this name belongs to the id or origin column"
-        if readers.setdefault(item.column or name, name) != name:
-            yield f"items.{name}: {readers[item.column or name]} reads the same column"
+        if readers.setdefault(study.header(name), name) != name:
+            yield f"items.{name}: {readers[study.header(name)]} reads the same column"
         if item.section and item.section not in study.sections:
             yield _unknown(f"items.{name}", "section", item.section, study.sections)
         if (gate := item.asked_if) and gate.item not in earlier:
@@ -42,20 +42,24 @@ def _item_faults(study: Study) -> Iterator[str]:
         elif gate:
             faults = code_faults(gate.item, earlier[gate.item], gate.codes, ("choice", "multi", "integer"))
             yield from (f"items.{name}.asked_if: {fault}" for fault in faults)
-        for code in (*(study.data.missing if item.missing is None else item.missing), *item.skipped):
-            if code in item.choices or answer_key(code) in item.code_of_label:
+        yield from (f"items.{name}: {fault}" for fault in _missing_code_faults(study, item))
+        earlier[name] = item
+
+
+def _missing_code_faults(study: Study, item: Item) -> Iterator[str]:
+    for code in (*study.missing_codes(item), *item.skipped):
+        if code in item.choices or answer_key(code) in item.code_of_label:
+            yield (
+                f"{str(code).removesuffix('.0')} is both a choice and a code for no answer. "
+                "Take it out of the choices, or give the item its own missing = []"
+            )
+    if item.missing is None and item.min is not None and item.max is not None:
+        for code in study.data.missing:
+            if isinstance(code, float) and item.min <= code <= item.max:
                 yield (
-                    f"items.{name}: {str(code).removesuffix('.0')} is both a choice and a code "
-                    "for no answer. "
-                    "Take it out of the choices, or give the item its own missing = []"
-                )
-        for code in study.data.missing if item.missing is None and None not in (item.min, item.max) else ():
-            if isinstance(code, float) and item.bounds[0] <= code <= item.bounds[1]:
-                yield (
-                    f"items.{name}: the study's missing code {code:g} is also a possible answer. "
+                    f"the study's missing code {code:g} is also a possible answer. "
                     f"Decide here, with missing = [{code:g}] or missing = []"
                 )
-        earlier[name] = item
 
 
 def _variable_faults(study: Study) -> Iterator[str]:

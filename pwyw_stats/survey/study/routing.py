@@ -15,7 +15,8 @@ def routed_past(study: Study, name: str, answers: pd.DataFrame) -> "pd.Series[bo
     gate = study.items[name].asked_if
     if gate is None:
         return pd.Series(False, index=answers.index)
-    deciding, choices = answers[gate.item], study.items[gate.item].choices
+    deciding = answers[gate.item]
+    choices = study.items[gate.item].choices
     # A deciding answer that is itself invalid is reported once, and not again at each follow-up.
     answered = has_code(deciding, list(choices)) if choices else deciding.notna()
     return (answered & ~has_code(deciding, gate.codes)) | routed_past(study, gate.item, answers)

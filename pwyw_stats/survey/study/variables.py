@@ -82,7 +82,9 @@ class Mean(_Variable):
         return items[self.items[0]].bounds
 
     def definition(self) -> str:
-        return "mean of " + ", ".join(name + " (reversed)" * (name in self.reverse) for name in self.items)
+        return "mean of " + ", ".join(
+            name + (" (reversed)" if name in self.reverse else "") for name in self.items
+        )
 
 
 class Quiz(_Variable):

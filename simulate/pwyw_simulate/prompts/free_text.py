@@ -21,8 +21,8 @@ _FILLER = re.compile(
 _GOING = r"( (go|attend|visit|come|pay))?"
 _YES_ECHO = re.compile(rf"i(?: would| will|'d|'ll){_GOING}|(보|가|관람하|방문하|참여하)겠(습니다|어요)")
 _NO_ECHO = re.compile(
-    rf"i (would not|wouldn't|will not|won't){_GOING}|((보|가|관람하|방문하|참여하)지 않|안 "
-    r"(보|가))겠(습니다|어요)"
+    rf"i (would not|wouldn't|will not|won't){_GOING}"
+    r"|((보|가|관람하|방문하|참여하)지 않|안 (보|가))겠(습니다|어요)"
 )
 _CURRENCY_WORDS = {"USD": "dollars?", "EUR": "euros?", "GBP": "pounds?", "JPY": "yen"}
 _MARKER = re.compile(
@@ -86,7 +86,8 @@ def _numeral(text: str) -> float | None:
     for piece in re.findall(_PIECE, text):
         if piece in _SMALL_UNITS and _SMALL_UNITS[piece] < small_limit:
             small_limit = _SMALL_UNITS[piece]
-            section, pending = section + (1 if pending is None else pending) * small_limit, None
+            section = section + (1 if pending is None else pending) * small_limit
+            pending = None
         elif piece in _LARGE_UNITS and _LARGE_UNITS[piece] < large_limit:
             large_limit, small_limit = _LARGE_UNITS[piece], float("inf")
             total += (1 if pending is None and not section else section + (pending or 0)) * large_limit

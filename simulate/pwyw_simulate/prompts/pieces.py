@@ -62,7 +62,7 @@ class Pieces:
 def _profile(facts: Sequence[Fact]) -> str:
     sections = groupby(facts, key=lambda fact: fact.section)
     return "\n\n".join(
-        "\n".join([f"[{title}]"] * bool(title) + [fact.line for fact in members])
+        "\n".join(([f"[{title}]"] if title else []) + [fact.line for fact in members])
         for title, members in sections
     )
 

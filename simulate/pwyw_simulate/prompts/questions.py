@@ -34,13 +34,9 @@ def answer_text(study: Study, item: Item, value: Value) -> str:
             if value == NONE_TICKED
             else ", ".join(study.say(item.choices[int(code)]) for code in str(value).split(";"))
         )
-    return (
-        study.say(item.choices[int(value)])
-        if item.choices
-        else value
-        if isinstance(value, str)
-        else f"{value:.12g}"
-    )
+    if item.choices:
+        return study.say(item.choices[int(value)])
+    return value if isinstance(value, str) else f"{value:.12g}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,14 +75,10 @@ class Question:
             written: object = (
                 [self._labels[code] for code in codes] if as_json else ", ".join(map(str, codes)) or "-"
             )
+        elif self._labels:
+            written = self._labels[int(value)]
         else:
-            written = (
-                self._labels[int(value)]
-                if self._labels
-                else int(value)
-                if float(value).is_integer()
-                else value
-            )
+            written = int(value) if float(value).is_integer() else value
         return json.dumps({"answer": written}, ensure_ascii=False) if as_json else str(written)
 
     def read(self, reply: Reply) -> Answer:

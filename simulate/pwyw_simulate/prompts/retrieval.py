@@ -13,19 +13,8 @@ from pwyw_stats.estimation.arrays import Floats
 # bm25s sets its own logger to DEBUG, which would fill a user's log with a line per person.
 logging.getLogger("bm25s").setLevel(logging.WARNING)
 _UNSPACED = "\uac00-\ud7af\u3040-\u30ff\u4e00-\u9fff"
-_STOPWORDS = frozenset(STOPWORDS_EN) | {
-    "i",
-    "you",
-    "your",
-    "me",
-    "my",
-    "would",
-    "did",
-    "do",
-    "have",
-    "what",
-    "how",
-}
+_QUESTION_WORDS = ("i", "you", "your", "me", "my", "would", "did", "do", "have", "what", "how")
+_STOPWORDS = frozenset((*STOPWORDS_EN, *_QUESTION_WORDS))
 
 
 @lru_cache(maxsize=2048)

@@ -19,16 +19,16 @@ class Budget:
 
     @contextmanager
     def reserving(self, request: Request) -> Iterator[None]:
-        """Set aside the most that a call can cost. Near the cap, calls wait their turn."""
+        """Set aside the most that a call can cost over all its attempts. Near the cap, calls wait."""
         price = None if self._cap is None else request.model.price
         most = price.of(Usage(_MARGIN * request.estimated_tokens, 0, request.max_tokens)) if price else 0.0
+        most *= 1 + request.model.endpoint.retries
         with self._changed:
             while self._cap is not None and most and self.spent + self._reserved + most > self._cap:
                 if not self._in_flight:
                     raise StoppedError(
-                        f"the next call could pass the spending cap of {self._cap:,g} "
-                        f"({self.spent:,.4f} spent "
-                        "on this store). Raise spending_cap to go on"
+                        f"the next call could pass the spending cap of {self._cap:,g} ({self.spent:,.4f} "
+                        "spent on this store). Raise spending_cap to go on"
                     )
                 self._changed.wait()
             self._reserved += most

@@ -59,7 +59,8 @@ class Endpoint(Settings):
         spelt = self.host.translate(
             str.maketrans({".": "_", "-": "__", "_": "_____", ":": "_", "[": "", "]": ""})
         )
-        return f"PWYW_{'HTTP_' * self.base_url.lower().startswith('http:')}KEY_{spelt.upper()}"
+        prefix = "PWYW_HTTP_KEY" if self.base_url.lower().startswith("http:") else "PWYW_KEY"
+        return f"{prefix}_{spelt.upper()}"
 
     def key(self) -> str | None:
         key = os.environ.get(self.key_variable, "").strip()

@@ -65,9 +65,8 @@ class ModelSettings(Settings):
     def _not_ours(cls, parameters: dict[str, JsonValue]) -> dict[str, JsonValue]:
         for name in _OURS:
             if name in parameters:
-                raise ValueError(
-                    f"{name} cannot be set here{'; use max_tokens beside name' * ('tokens' in name)}"
-                )
+                advice = "; use max_tokens beside name" if "tokens" in name else ""
+                raise ValueError(f"{name} cannot be set here{advice}")
         if not isinstance(parameters.get("provider", {}), dict):
             raise ValueError("provider must be a table")
         return parameters

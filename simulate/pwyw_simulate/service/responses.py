@@ -16,8 +16,8 @@ _UNKNOWN_MODEL = re.compile(
     r"model_not_found|not a valid model|model\b.{0,80}(not exist|not found)|unknown model", re.I
 )
 _BAD_PARAMETER = re.compile(
-    r"unsupported_(parameter|value)|unknown_parameter|unrecognized "
-    r"request|response_format|json_schema|temperature",
+    r"unsupported_(parameter|value)|unknown_parameter|unrecognized request"
+    r"|response_format|json_schema|temperature",
     re.I,
 )
 _ECHO_LENGTH = 14
@@ -33,7 +33,8 @@ class Failure(NamedTuple):
 
 
 def read_response(request: Request, status: int, content: bytes) -> Reply | Failure:
-    body, price = _json_object(content), request.model.price or Price(input=0)
+    body = _json_object(content)
+    price = request.model.price or Price(input=0)
     stated = _usage(body)
     billed = price.of(stated) if stated else 0.0
     if status != 200 or body.get("error"):
@@ -88,9 +89,8 @@ def _message(body: dict[str, Any]) -> tuple[_Ending, str]:
         return "error", text
     if ending == "length":
         return "cut_off", text
-    return "refusal" if ending == "content_filter" or message.get("refusal") or message.get(
-        "content"
-    ) is None else "ok", text
+    is_refused = ending == "content_filter" or message.get("refusal") or message.get("content") is None
+    return "refusal" if is_refused else "ok", text
 
 
 def _usage(body: dict[str, Any]) -> Usage | None:

@@ -36,7 +36,9 @@ class Store:
     """Safe to share between threads. It holds no prompt and no key, only hashes of requests."""
 
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
-        self._connection, self._path, self._lock = connection, path, threading.Lock()
+        self._connection = connection
+        self._path = path
+        self._lock = threading.Lock()
         # Threads queue for the database, so a table of fixed size answers most look-ups of a new request.
         self._maybe_stored = bytearray(2**20)
         with _plain_faults(path):

@@ -30,36 +30,45 @@ class Transport:
         self._stopping = stopping
         self._clients: dict[tuple[int, Endpoint], openai.OpenAI] = {}
         self._reached: set[Endpoint] = set()
+        self._attempts = threading.local()
         self._trust = httpx2.create_ssl_context()
 
     def send(self, request: Request) -> Reply | Failure:
+        """The cost includes every attempt that was given up, which the host may have finished and billed."""
+        self._attempts.open = 0
+        outcome = self._outcome(request)
+        if self._attempts.open and (price := request.model.price):
+            whole = price.of(Usage(request.estimated_tokens, 0, request.max_tokens))
+            return outcome._replace(cost=outcome.cost + self._attempts.open * whole)
+        return outcome
+
+    def close(self) -> None:
+        for client in list(self._clients.values()):
+            client.close()
+
+    def _outcome(self, request: Request) -> Reply | Failure:
         endpoint = request.model.endpoint
         try:
             # The typed call would hide a malformed reply, and checks the request at some cost.
             response = self._client(endpoint).post(
-                endpoint.base_url + request.path,
-                content=request.content.encode(),
-                cast_to=httpx2.Response,
+                endpoint.base_url + request.path, content=request.content.encode(), cast_to=httpx2.Response
             )
+            self._attempts.open -= 1
         except openai.APIStatusError as error:
             response = error.response
         except openai.APITimeoutError:
-            # The host may finish and bill each attempt that was given up.
-            billed = Usage(request.estimated_tokens, 0, request.max_tokens)
-            cost = (1 + endpoint.retries) * price.of(billed) if (price := request.model.price) else 0.0
-            return Failure(f"no reply within {endpoint.timeout:g} s", cost=cost)
+            return Failure(f"no reply within {endpoint.timeout:g} s")
         except openai.APIConnectionError as error:
-            is_absent = endpoint not in self._reached and isinstance(error.__cause__, httpx2.ConnectError)
+            is_refused = isinstance(error.__cause__, httpx2.ConnectError)
+            if is_refused:
+                self._attempts.open = 0
+            is_absent = is_refused and endpoint not in self._reached
             return Failure(f"cannot reach {endpoint.base_url}", is_fatal=is_absent)
         self._reached.add(endpoint)
         key = self._keys[endpoint] or ""
         # A very short key, as local servers allow, also occurs in honest replies.
         content = response.content.replace(key.encode(), b"(key)") if len(key) >= 8 else response.content
         return read_response(request, response.status_code, content)
-
-    def close(self) -> None:
-        for client in list(self._clients.values()):
-            client.close()
 
     def _client(self, endpoint: Endpoint) -> openai.OpenAI:
         owner = threading.get_ident(), endpoint
@@ -70,8 +79,8 @@ class Transport:
                 # A proxy from the environment must not see what is meant for this machine.
                 trust_env=not endpoint.is_local,
                 event_hooks={
-                    "request": [partial(self._set_headers, endpoint)],
-                    "response": [self._skip_vain_retry],
+                    "request": [partial(self._before_attempt, endpoint)],
+                    "response": [self._after_attempt],
                 },
             )
             self._clients[owner] = openai.OpenAI(
@@ -83,14 +92,18 @@ class Transport:
             )
         return self._clients[owner]
 
-    def _set_headers(self, endpoint: Endpoint, request: httpx2.Request) -> None:
-        """The SDK would send any host the OpenAI organisation and custom headers of the environment."""
+    def _before_attempt(self, endpoint: Endpoint, request: httpx2.Request) -> None:
+        self._attempts.open += 1
+        # The SDK would send any host the OpenAI organisation and custom headers of the environment.
         if not endpoint.is_openai:
             for name in set(request.headers) - _NEUTRAL_HEADERS:
                 del request.headers[name]
             if key := self._keys[endpoint]:
                 request.headers["Authorization"] = f"Bearer {key}"
 
-    def _skip_vain_retry(self, response: httpx2.Response) -> None:
+    def _after_attempt(self, response: httpx2.Response) -> None:
+        # A rejected request is not billed.
+        if not response.is_success:
+            self._attempts.open -= 1
         if self._stopping.is_set() or (response.status_code == 429 and is_out_of_credit(response.read())):
             response.headers["x-should-retry"] = "false"

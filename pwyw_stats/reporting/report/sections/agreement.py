@@ -1,6 +1,6 @@
 """The section that scores each run against the humans and the baselines."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
@@ -46,52 +46,46 @@ def agreement_section(scores: Scores, unmatched: pd.DataFrame) -> Section:
         else f"{name} has ids that no human has, which are not scored: {listing(ids, 3)}."
         for (name, problem), ids in unmatched.groupby(["run", "problem"], sort=False).id
     ]
-    parts += [Bullets(mismatches)] * bool(mismatches)
+    if mismatches:
+        parts.append(Bullets(mismatches))
 
+    parts += _tables(scores)
+    findings = list(score_findings.accuracy_findings(scores))
+    if mismatches:
+        runs = counted(unmatched.run.nunique(), "run")
+        findings.insert(0, f"Ids do not match in {runs}; {len(scores.survey.data):,} people are scored.")
+    return Section("Agreement", parts, _numbers(scores, unmatched), findings)
+
+
+def _tables(scores: Scores) -> Iterator[NamedTable]:
     conditions = grouping.condition_table(scores.runs)
     if scores.measures[CEILING]:
         conditions["Ceiling"] = {CEILING: CEILING}
-    parts.append(
-        NamedTable(
-            "conditions",
-            score_tables.score_table(scores, "Agreement with the humans, by condition", conditions),
-        )
-    )
+    caption = "Agreement with the humans, by condition"
+    yield NamedTable("conditions", score_tables.score_table(scores, caption, conditions))
     for title, arrangement in grouping.method_tables(scores.runs).items():
         caption = f"Agreement with the humans, by method: {title}".removesuffix(": ")
-        parts.append(
-            NamedTable(
-                grouping.slug(f"methods {title}"), score_tables.score_table(scores, caption, arrangement)
-            )
-        )
+        table = score_tables.score_table(scores, caption, arrangement)
+        yield NamedTable(grouping.slug(f"methods {title}"), table)
     if forecasts := score_tables.forecast_table(scores):
-        parts.append(NamedTable("forecasts", forecasts))
+        yield NamedTable("forecasts", forecasts)
     for family, caption in _DIFFERENCES.items():
         found = scores.differences[scores.differences.family == family]
         if len(found):
             arrangement = grouping.by_setup(run for run in scores.runs if run.name in set(found.run))
-            made = score_tables.difference_table(scores, caption, arrangement, found)
-            parts.append(NamedTable(f"differences_{family}", made, folded=True))
+            table = score_tables.difference_table(scores, caption, arrangement, found)
+            yield NamedTable(f"differences_{family}", table, folded=True)
 
+
+def _numbers(scores: Scores, unmatched: pd.DataFrame) -> dict[str, pd.DataFrame]:
     numbers = {
         "scores": scores.tidy(),
         "differences": scores.differences,
         "terms": scores.terms,
         "unmatched_ids": unmatched,
     }
-    numbers |= {
-        f"baselines/{grouping.slug(run.name)}": run_table(scores.survey, run)
-        for run in scores.runs
-        if run.is_baseline
-    }
-    numbers |= {
-        f"calibrated/{grouping.slug(run.name)}": run_table(scores.survey, run)
-        for run in scores.runs
-        if run.is_calibrated and not run.file
-    }
-    scored = (
-        f"Ids do not match in {counted(unmatched.run.nunique(), 'run')}; "
-        f"{len(scores.survey.data):,} people are scored."
-    )
-    findings = [*[scored] * bool(mismatches), *score_findings.accuracy_findings(scores)]
-    return Section("Agreement", parts, numbers, findings)
+    for run in scores.runs:
+        if run.is_baseline or (run.is_calibrated and not run.file):
+            folder = "baselines" if run.is_baseline else "calibrated"
+            numbers[f"{folder}/{grouping.slug(run.name)}"] = run_table(scores.survey, run)
+    return numbers

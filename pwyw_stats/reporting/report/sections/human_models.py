@@ -28,7 +28,7 @@ def models_section(study: Study, fits: Attempts) -> Section:
                 layout=layout,
                 labels=study.labels(),
                 caption=study.say(declared.caption or study.title)
-                + ", with z and p" * (layout == "appendix"),
+                + (", with z and p" if layout == "appendix" else ""),
             )
             parts.append(NamedTable(stem, made.description, folded=layout == "appendix"))
         fitted = {title: fit for model, title in titles.items() if isinstance(fit := fits[model], Fit)}

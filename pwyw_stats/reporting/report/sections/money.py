@@ -20,64 +20,55 @@ _METHOD_NOTE = (
 
 def money_section(study: Study, attempts: Attempts) -> Section:
     fits = {name: fit for name, fit in attempts.items() if isinstance(fit, Fit)}
-    titles, labels = model_titles(study, list(fits)), study.labels()
-    unit = [f"Amounts are in {study.currency}."] * bool(study.currency)
-    overall: _Frames = {}
-    cautions: list[str] = []
-    for name, fit in fits.items():
-        try:
-            overall[name] = wtp(fit.predictor, None, 0.95)
-            cautions += [f"{titles[name]}: {note}" for note in [misfit(overall[name])] if note]
-        except NotEstimableError as reason:
-            cautions.append(f"{titles[name]}: not estimable. {reason}")
-    parts: list[Part] = list(cautions)
-    if overall:
-        notes = [*unit, _METHOD_NOTE, *cautions]
-        parts = [
-            NamedTable(
-                "money",
-                wtp_table(
-                    {titles[name]: found for name, found in overall.items()}, "Willingness to pay", notes
-                ),
-            )
-        ]
+    titles, labels, unit = model_titles(study, list(fits)), study.labels(), currency_notes(study)
+    overall, cautions = _overall(fits, titles)
+    if not overall:
+        return Section("Money", list(cautions))
 
+    blocks = {titles[name]: found for name, found in overall.items()}
+    notes = [*unit, _METHOD_NOTE, *cautions]
+    parts: list[Part] = [NamedTable("money", wtp_table(blocks, "Willingness to pay", notes))]
     numbers: dict[str, _Frames] = {"wtp": overall, "margins": {}, "sensitivity": {}, "wtp_by_group": {}}
     findings = []
     for name in overall:
         fit, title = fits[name], titles[name]
         if by := study.models[name].wtp_by:
             blocks, numbers["wtp_by_group"][name] = _by_group(fit, by, labels)
-            parts.append(
-                NamedTable(
-                    f"money_{name}", wtp_table(blocks, f"{title}: willingness to pay by {labels[by]}", unit)
-                )
-            )
-        if name in main_models(study):
-            numbers["margins"][name] = effects = fit.margins()
-            if len(effects):
-                parts.append(
-                    NamedTable(
-                        f"margins_{name}",
-                        margins_table(effects, labels, f"{title}: average effects", unit),
-                        folded=True,
-                    )
-                )
-            found = sensitivity(
-                fit, labels=labels, caption=f"{title}: the outcome under other assumptions about selection"
-            )
-            numbers["sensitivity"][name] = found.tidy()
-            parts.append(
-                NamedFigure(
-                    f"sensitivity_{name}",
-                    f"{title}: the likelihood, revenue and the slopes that move most with ρ.",
-                    found.plot,
-                )
-            )
-            parts.append(NamedTable(f"sensitivity_{name}", found.table.description, folded=True))
-            findings.append(f"{title}: {_finding(overall[name], found, study.currency)}")
+            caption = f"{title}: willingness to pay by {labels[by]}"
+            parts.append(NamedTable(f"money_{name}", wtp_table(blocks, caption, unit)))
+        if name not in main_models(study):
+            continue
+        numbers["margins"][name] = effects = fit.margins()
+        if len(effects):
+            table = margins_table(effects, labels, f"{title}: average effects", unit)
+            parts.append(NamedTable(f"margins_{name}", table, folded=True))
+        caption = f"{title}: the outcome under other assumptions about selection"
+        found = sensitivity(fit, labels=labels, caption=caption)
+        numbers["sensitivity"][name] = found.tidy()
+        caption = f"{title}: the likelihood, revenue and the slopes that move most with ρ."
+        parts.append(NamedFigure(f"sensitivity_{name}", caption, found.plot))
+        parts.append(NamedTable(f"sensitivity_{name}", found.table.description, folded=True))
+        findings.append(f"{title}: {_finding(overall[name], found, study.currency)}")
     tidy = {stem: _stacked(frames) for stem, frames in numbers.items() if frames}
     return Section("Money", parts, tidy, findings)
+
+
+def currency_notes(study: Study) -> list[str]:
+    return [f"Amounts are in {study.currency}."] if study.currency else []
+
+
+def _overall(fits: dict[str, Fit], titles: dict[str, str]) -> tuple[_Frames, list[str]]:
+    """Each model's money figures, and what a reader must be told about them or their absence."""
+    figures, cautions = {}, []
+    for name, fit in fits.items():
+        try:
+            figures[name] = wtp(fit.predictor, None, 0.95)
+        except NotEstimableError as reason:
+            cautions.append(f"{titles[name]}: not estimable. {reason}")
+            continue
+        if note := misfit(figures[name]):
+            cautions.append(f"{titles[name]}: {note}")
+    return figures, cautions
 
 
 def _by_group(fit: Fit, by: str, labels: dict[str, str]) -> tuple[_Frames, pd.DataFrame]:
@@ -108,8 +99,8 @@ def _finding(result: pd.DataFrame, found: Sensitivity, currency: str | None) -> 
     estimate, low, high, observed, least, most = (
         fixed(figure, money_decimals(revenue["estimate"])) for figure in figures
     )
+    unit = f" {currency}" if currency else ""
     return (
-        f"expected revenue per person is {estimate}{f' {currency}' * bool(currency)} (95% interval "
-        f"{low} to {high}; "
+        f"expected revenue per person is {estimate}{unit} (95% interval {low} to {high}; "
         f"observed {observed}). Other assumptions about selection give {least} to {most}."
     )

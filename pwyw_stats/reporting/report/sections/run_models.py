@@ -14,9 +14,9 @@ from pwyw_stats.reporting.tables.regression import table
 
 def run_models_section(scores: Scores) -> Section:
     study = scores.survey.study
-    parts: list[Part] = [
-        "As in the paper, runs and humans are compared by the unweighted two-step estimator."
-    ] * bool(scores.fits[CEILING])
+    parts: list[Part] = []
+    if scores.fits[CEILING]:
+        parts.append("As in the paper, runs and humans are compared by the unweighted two-step estimator.")
     for name, human in scores.fits[CEILING].items():
         others: dict[str, list[Fit]] = {}
         for run in scores.runs:
@@ -25,10 +25,8 @@ def run_models_section(scores: Scores) -> Section:
             ):
                 others.setdefault(run.setup.model or run.name, []).append(fit)
         if isinstance(human, Fit):
-            caption = (
-                f"{study.scenario_label(name)}: the humans' "
-                f"slopes{', and a point for each run' * bool(others)}."
-            )
+            shown = "the humans' slopes, and a point for each run" if others else "the humans' slopes"
+            caption = f"{study.scenario_label(name)}: {shown}."
             parts.append(
                 NamedFigure(
                     f"coefficients_{name}", caption, partial(coefficient_plot, human, others, study.labels())

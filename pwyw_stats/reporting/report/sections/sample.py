@@ -8,6 +8,7 @@ from pwyw_stats.models.fit import Fit
 from pwyw_stats.models.formulas.formula import parse_formula
 from pwyw_stats.reporting.report.contents import NamedTable, Part, Section
 from pwyw_stats.reporting.report.sections.human_models import Attempts, model_titles
+from pwyw_stats.reporting.report.sections.money import currency_notes
 from pwyw_stats.reporting.tables.description import Row, simple_table
 from pwyw_stats.reporting.tables.numbers import money_decimals, number
 from pwyw_stats.survey.preparation import Survey
@@ -43,8 +44,9 @@ def sample_section(survey: Survey, fits: Attempts) -> Section:
             for key, label in _ANSWERS.items()
             if answers[key].notna().any()
         ]
-        notes = [f"Amounts are in {study.currency}."] * bool(study.currency)
-        notes += ["These figures are unweighted."] * any(model.weights for model in study.models.values())
+        notes = currency_notes(study)
+        if any(model.weights for model in study.models.values()):
+            notes.append("These figures are unweighted.")
         headings = [study.scenario_label(name) for name in study.scenarios]
         parts.append(NamedTable("answers", simple_table("Answers to the scenarios", headings, rows, notes)))
 
@@ -56,7 +58,8 @@ def sample_section(survey: Survey, fits: Attempts) -> Section:
         ]
         parts.append(NamedTable("sample_flow", simple_table("Sample flow, by model", list(glances), rows)))
 
-    descriptives, reliability = _descriptives(survey), survey.reliability()
+    descriptives = _descriptives(survey)
+    reliability = survey.reliability()
     if len(descriptives):
         table = simple_table(
             "Regressors",
@@ -121,11 +124,11 @@ def _rows(frame: pd.DataFrame, labels: dict[str, str], decimals: Sequence[int]) 
 
 def _findings(survey: Survey, answers: pd.DataFrame) -> list[str]:
     unit = f" {survey.study.currency}" if survey.study.currency else ""
+    people = "synthetic people" if survey.synthetic else "people"
     return [
         f"{survey.study.scenario_label(row['scenario'])}: {row['participation_percent']:.1f}% of "
-        f"{row['answered']:,} "
-        f"{'synthetic ' * survey.synthetic}people take part. Their median amount is "
-        f"{row['median']:,.10g}{unit}"
+        f"{row['answered']:,} {people} take part. "
+        f"Their median amount is {row['median']:,.10g}{unit}"
         + (f", against a list price of {row['list_price']:,.10g}." if row["list_price"] > 0 else ".")
         for row in answers.to_dict("records")
         if row["amounts"]

@@ -46,10 +46,8 @@ def amount_findings(scores: Scores) -> Iterator[str]:
         human = paid.value_counts(normalize=True).max()
         if shares:
             yield (
-                f"{scores.survey.study.scenario_label(name)}: {human:.0%} of the {len(paid):,} scored "
-                "human amounts are "
-                "on their commonest "
-                f"price, against {_span(shares, '.0%')} of a run's."
+                f"{scores.survey.study.scenario_label(name)}: {human:.0%} of the {len(paid):,} scored human "
+                f"amounts are on their commonest price, against {_span(shares, '.0%')} of a run's."
             )
 
 
@@ -87,8 +85,7 @@ def _coefficients(scores: Scores, names: list[str]) -> Iterator[str]:
         runs = _estimates(scores, names, key)
         yield (
             "The humans agree with resamples of themselves on the significant outcome slopes with a "
-            "Jaccard index of "
-            f"{ceiling.estimate:.2f} (95% of resamples: {low:.2f} to {high:.2f})."
+            f"Jaccard index of {ceiling.estimate:.2f} (95% of resamples: {low:.2f} to {high:.2f})."
             + (f" Runs reach {_span(runs, '.2f')}." if runs else "")
         )
     if unfitted := [name for name in names if (found := scores.measures[name].get(key)) and found.reason]:

@@ -72,9 +72,8 @@ def score_table(scores: Scores, caption: str, arrangement: Arrangement) -> Descr
         if found and found.reason:
             reasons.setdefault(found.reason, []).append(name)
     notes = [
-        f"{_INTERVALS} A failed or absent answer counts as wrong. Slopes are pooled over scenarios "
-        "and tested at "
-        f"{scores.survey.study.scoring.alpha:g}; Jaccard is undefined where none is significant.",
+        f"{_INTERVALS} A failed or absent answer counts as wrong. Slopes are pooled over scenarios and "
+        f"tested at {scores.survey.study.scoring.alpha:g}; Jaccard is undefined where none is significant.",
         *(f"{listing(owners, len(owners))}: {reason}" for reason, owners in reasons.items()),
     ]
     if any(run.is_guided for run in scores.runs if run.name in names):
@@ -93,7 +92,11 @@ def difference_table(
         if (row := found.get((run, key))) is None:
             return None
         return _printed(
-            key, row["difference"], row["conf_low"], row["conf_high"], "*" * (row["p_adjusted"] < 0.05)
+            key,
+            row["difference"],
+            row["conf_low"],
+            row["conf_high"],
+            ("*" if row["p_adjusted"] < 0.05 else ""),
         )
 
     blocks = _metric_blocks(
@@ -119,10 +122,9 @@ def closeness_table(scores: Scores, scenario: str) -> Description:
         rows += [Row(run.name, (*upper, pairs)), Row("", (*lower, Cell()))]
     payers = scores.measures[runs[0].name][Key(scenario, "within_10")].n
     note = (
-        f"{_INTERVALS} Within 10% and 25% are shares of the {payers:,} humans with an amount. The "
-        "later figures use "
-        "people with both amounts, and those on logs the pairs above zero. Spreads and the "
-        "Wasserstein distance are on logs."
+        f"{_INTERVALS} Within 10% and 25% are shares of the {payers:,} humans with an amount. "
+        "The later figures use people with both amounts, and those on logs the pairs above zero. "
+        "Spreads and the Wasserstein distance are on logs."
     )
     caption = f"{scores.survey.study.scenario_label(scenario)}: agreement beyond exact matches"
     return simple_table(caption, [*(_CLOSENESS[key.metric] for key in keys), "Pairs"], rows, [note])
@@ -138,7 +140,8 @@ def forecast_table(scores: Scores) -> Description | None:
             if any(found := [scores.measures[run.name].get(key) for key in keys]):
                 upper, lower = zip(*map(_score_lines, found), strict=True)
                 rows += [Row(run.name, upper), Row("", lower)]
-        blocks += [Block(scores.survey.study.scenario_label(scenario), tuple(rows))] * bool(rows)
+        if rows:
+            blocks.append(Block(scores.survey.study.scenario_label(scenario), tuple(rows)))
     groups = tuple(Group(title, ("Run", "Others")) for title in _PROPER_SCORES.values())
     note = (
         "Lower is better. Others: the answers of the other nine of ten folds, as the forecast for "
@@ -168,7 +171,8 @@ def _groups(arrangement: Arrangement) -> tuple[Group, ...]:
 
 
 def _metric_blocks(scores: Scores, columns: Sequence[Callable[[Key], _Lines | None]]) -> list[Block]:
-    study, denominators = scores.survey.study, scores.measures[scores.runs[-1].name]
+    study = scores.survey.study
+    denominators = scores.measures[scores.runs[-1].name]
 
     def rows(scenario: str, labels: Mapping[str, str]) -> Iterator[Row]:
         for metric, label in labels.items():
@@ -201,7 +205,6 @@ def _lines_of(measures: Mapping[Key, Measure], key: Key) -> _Lines | None:
 
 def _lines(key: Key, measure: Measure, undefined: str) -> _Lines:
     if math.isnan(measure.estimate):
-        return numbers.NOT_ESTIMABLE if measure.reason and key.metric in _COEFFICIENTS else Cell(
-            undefined
-        ), Cell()
+        is_unfitted = measure.reason and key.metric in _COEFFICIENTS
+        return numbers.NOT_ESTIMABLE if is_unfitted else Cell(undefined), Cell()
     return _printed(key, measure.estimate, *measure.interval)

@@ -162,18 +162,16 @@ def _mended(scores: Scores, run: Run) -> Iterator[str]:
             [scores.measures[each.name][Key(name, metric)].estimate for each in both]
             for metric in ("wasserstein", "q2_1")
         )
-        changes = [
-            f"participation from {rates[0]:.0%} to {rates[1]:.0%} (humans: {rates[2]:.0%})"
-            * bool(np.isfinite(rates).all()),
-            f"the Wasserstein distance of log amounts from {distance[0]:.2f} to {distance[1]:.2f}"
-            * bool(np.isfinite(distance).all()),
-            f"exact amounts from {exact[0]:.0%} to {exact[1]:.0%}" * bool(np.isfinite(exact).all()),
-        ]
-        if any(changes):
-            yield (
-                f"{scores.survey.study.scenario_label(name)}: calibration takes "
-                f"{listing(filter(None, changes))}."
-            )
+        changes = []
+        if np.isfinite(rates).all():
+            changes.append(f"participation from {rates[0]:.0%} to {rates[1]:.0%} (humans: {rates[2]:.0%})")
+        if np.isfinite(distance).all():
+            span = f"{distance[0]:.2f} to {distance[1]:.2f}"
+            changes.append(f"the Wasserstein distance of log amounts from {span}")
+        if np.isfinite(exact).all():
+            changes.append(f"exact amounts from {exact[0]:.0%} to {exact[1]:.0%}")
+        if changes:
+            yield f"{scores.survey.study.scenario_label(name)}: calibration takes {listing(changes)}."
 
 
 def _findings(survey: Survey, worth: pd.DataFrame) -> Iterator[str]:
@@ -197,7 +195,7 @@ def _combined_table(survey: Survey, found: Combination, caption: str) -> Descrip
             numbers.number(row[name], decimals)
             for name in ("estimate", "std_error", "human_estimate", "human_std_error")
         ]
-        equation = f"{row['equation'].capitalize()}: " * (row["equation"] != "money")
+        equation = f"{row['equation'].capitalize()}: " if row["equation"] != "money" else ""
         rows.append(
             Row(equation + term_label(row["term"], labels), (*cells, numbers.number(row["effective_n"], 0)))
         )
