@@ -43,18 +43,23 @@ def fit(
     seed: Annotated[int | None, Option(help="For the bootstrap. Default: 0.")] = None,
     wtp: Annotated[bool, Option("--wtp", help="Participation, amount and revenue, in currency.")] = False,
     by: Annotated[
-        str | None, Option(help="The same for each value of this regressor, with contrasts.")
+        str | None, Option(help="Print the same for each value of this regressor, with contrasts.")
     ] = None,
-    margins: Annotated[bool, Option("--margins", help="Average effects.")] = False,
+    margins: Annotated[bool, Option("--margins", help="Print average effects.")] = False,
     test: Annotated[
         list[str] | None, Option(help="A hypothesis such as 'outcome.age = 0'. Repeatable.")
     ] = None,
     sensitivity: Annotated[bool, Option("--sensitivity", help="Set other estimators beside it.")] = False,
-    out: Annotated[list[Path] | None, Option(help="A table: .html, .tex or .docx. Repeatable.")] = None,
+    out: Annotated[
+        list[Path] | None, Option(help="The coefficient table: .html, .tex or .docx. Repeatable.")
+    ] = None,
     layout: Annotated[Literal["journal", "appendix"] | None, Option(help="The layout of that table.")] = None,
     plot: Annotated[Path | None, Option(help="The sensitivity or ML profile plot: .png or .pdf.")] = None,
     sheet: Sheet = None,
     decimal: DecimalMark = None,
+    non_answers: Annotated[
+        Literal["missing", "keep"] | None, Option(help="SPSS or Stata codes labelled like 'Refused'.")
+    ] = None,
 ) -> None:
     """Fit one model to a data file, and print its summary."""
     import pwyw_stats as pw
@@ -79,7 +84,10 @@ def fit(
         **given(selected=selected, zeros=zeros, incomplete=incomplete, outcome_scale=outcome_scale),
     )
     frame = read_for_formulas(
-        file, (selection, outcome), filter(None, (cluster, weights)), **given(sheet=sheet, decimal=decimal)
+        file,
+        (selection, outcome),
+        filter(None, (cluster, weights)),
+        **given(sheet=sheet, decimal=decimal, non_answers=non_answers),
     )
     result = fit_frame(selection, outcome, frame, options)
     result = result if bootstrap is None else result.bootstrap(bootstrap, seed or 0)

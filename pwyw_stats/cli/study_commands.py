@@ -64,6 +64,7 @@ def check(
 ) -> None:
     """Validate a survey file against its study, and list every problem."""
     from pwyw_stats.output import csv_bytes, write_files
+    from pwyw_stats.survey.builders import NEGATIVE_ALPHA
 
     if out and out.suffix.lower() != ".csv":
         raise OptionError(f"--out writes CSV, so {out.name} should end in .csv.")
@@ -73,15 +74,16 @@ def check(
     typer.echo(f"No problems: {people}, {counted(len(survey.study.items), 'item')}.")
     for name, count in survey.unanswered().items():
         typer.echo(f"  {name}: {count:,} asked but did not answer")
-    for scale in survey.reliability().dropna().itertuples():
+    for scale in survey.reliability().dropna().to_dict("records"):
         typer.echo(
-            f"  {scale.variable}: Cronbach's alpha {scale.alpha:.3f} ({scale.items} items, n = {scale.n})"
+            f"  {scale['variable']}: Cronbach's alpha {scale['alpha']:.3f} ({scale['items']} items, "
+            f"n = {scale['n']})" + (f". {NEGATIVE_ALPHA}" if scale["alpha"] < 0 else "")
         )
     for name, reason in fits.items():
         if isinstance(reason, NotEstimableError):
             typer.echo(f"  model {name} is not estimable: {reason}")
     if out:
-        write_files({out: csv_bytes(survey.data)}, inputs=survey.inputs)
+        write_files({out: csv_bytes(survey.data)}, inputs=survey.protected)
         typer.echo(f"Wrote {out}")
 
 

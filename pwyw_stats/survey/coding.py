@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from pwyw_stats.estimation.arrays import Mask
+from pwyw_stats.models.formulas.columns import DECIMAL_COMMA_ADVICE, has_decimal_comma
 from pwyw_stats.survey import answers as parse
 from pwyw_stats.survey.files.numbers import Decimal
 from pwyw_stats.survey.files.sheet import Sheet, matching_headers
+from pwyw_stats.survey.files.value_labels import bare_label, non_answers_in
 from pwyw_stats.survey.problems import Problem
 from pwyw_stats.survey.study.description import Study
 from pwyw_stats.survey.study.items import Item, answer_key
@@ -55,8 +57,11 @@ def code_sheet(study: Study, sheet: Sheet, names: Iterable[str]) -> Coded:
             answers[name] = answers[name].mask(unasked & answers[name].isin([parse.NONE_TICKED]))
         for header, rows in unreadable.items():
             allowed = "1 or 0, for ticked or not" if len(columns) > 1 else item.allowed(study.language)
+            if item.is_numeric and any(map(has_decimal_comma, parse.as_text(columns[header][rows]))):
+                allowed += f". {DECIMAL_COMMA_ADVICE}"
             problems += cell_problems(sheet, [header], sheet.cells.index[rows], allowed)
             problems += _label_conflicts(item, header, sheet)
+            problems += _undeclared_non_answers(item, columns[header], sheet)
     return Coded(pd.DataFrame(answers), headers, problems)
 
 
@@ -113,8 +118,20 @@ def _label_conflicts(item: Item, header: str, sheet: Sheet) -> Iterator[Problem]
     if item.kind != "choice":
         return
     for code, label in sheet.value_labels.get(header, {}).items():
-        declared = item.code_of_label.get(answer_key(label))
+        declared = item.code_of_label.get(answer_key(bare_label(code, label)))
         written = str(code).removesuffix(".0")
         if declared is not None and written.lstrip("-").isdigit() and declared != int(written):
             fault = f"the file codes {label!r} as {written}, but the study codes it as {declared}"
             yield Problem(None, header, "", fault)
+
+
+def _undeclared_non_answers(item: Item, cells: "pd.Series[Any]", sheet: Sheet) -> Iterator[Problem]:
+    """Among numbers only: a choice item refuses any code that the study does not list."""
+    if item.kind not in ("integer", "number") or item.missing == []:
+        return
+    for header, code, label in non_answers_in(cells, sheet.value_labels.get(str(cells.name), {})):
+        fault = (
+            f"the file labels {code:.12g} as {label!r}. Add it to missing, "
+            "or give the item missing = [] if it is a real answer"
+        )
+        yield Problem(None, header, "", fault)

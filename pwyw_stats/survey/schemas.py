@@ -36,7 +36,7 @@ def answer_schema(study: Study) -> pa.DataFrameSchema:
             codes = " or ".join(
                 f"{code} ({study.say(choices[code])})" if choices else str(code) for code in gate.codes
             )
-            rule = f"a blank, since this is asked only if {gate.item} is {codes}"
+            rule = f"a blank, since this is asked only if {gate.item} is {codes}; list a filler under skipped"
             across.append(
                 pa.Check(partial(_follows_routing, study, name), name=name, error=rule, ignore_na=False)
             )

@@ -80,7 +80,7 @@ def run(
         tallies = _interview_everyone(grid, caller, budget, stopping)
         gaps = pd.DataFrame([gap for tally in tallies for gap in tally.gaps()], columns=GAP_COLUMNS)
         files = {path: content for tally in tallies for path, content in tally.files(folder).items()}
-        write_files(files, inputs=[*grid.survey.inputs, experiment.path])
+        write_files(files, inputs=[*grid.survey.protected, experiment.path])
     answered_by = sorted({name for tally in tallies for name in tally.answered_by})
     return Outcome(
         [folder / "runs" / f"{cell.name}.csv" for cell in grid.cells],

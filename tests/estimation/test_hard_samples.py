@@ -236,3 +236,11 @@ def test_a_lone_separating_term_is_refused():
     data["joins"] = np.maximum(data.member, rng.random(200) < 0.5)
     with pytest.raises(pw.SeparationError, match="Every selection term"):
         pw.heckman("joins ~ 0 + member", "paid ~ 1", data)
+
+
+def test_numbers_with_units_are_not_taken_for_categories():
+    data = D.assign(years=(40 + 5 * D.age).round().astype(int).astype(str) + " years")
+    with pytest.raises(pw.DataError, match=r"'years' looks numeric but holds '\d+ years'"):
+        pw.heckman(SELECTION + " + years", OUTCOME, data)
+    with pytest.raises(pw.DataError, match="tip must be numeric, but holds 'a lot'"):
+        pw.heckman(SELECTION, "log(tip) ~ age", data.assign(tip="a lot"))

@@ -1,11 +1,13 @@
 """Our fits in other libraries' tables, and theirs in ours."""
 
 import maketables
+import numpy as np
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from helpers import OUTCOME, SELECTION
+from helpers import OUTCOME, SELECTION, visitors
 from linearmodels import IV2SLS, PanelOLS
+from statsmodels.genmod.families import Binomial
 from statsmodels.iolib.summary2 import summary_col
 
 import pwyw_stats as pw
@@ -59,3 +61,16 @@ def test_their_results_stand_beside_ours(fit, data):
     assert {"OLS: OLS. Standard errors: hc1.", "IV: IV2SLS. Standard errors: robust."} <= set(table.notes)
     with pytest.raises(pw.OptionError, match="single equations"):
         pw.table(smf.mnlogit("town ~ age", payers).fit(disp=0))
+
+
+def test_levels_line_up_and_a_binomial_glm_is_a_selection_equation():
+    data = visitors().assign(side=lambda frame: np.floor(3 * frame.coin))
+    models = {
+        "OLS": smf.ols("paid ~ C(side)", data).fit(),
+        "GLM": smf.glm("joins ~ distance", data, family=Binomial()).fit(),
+        "Heckman": pw.heckman("joins ~ distance", "paid ~ C(side)", data),
+    }
+    outcome, selection, *_ = pw.table(models).description.blocks
+    assert [row.label for row in outcome.rows if row.label] == ["side: 1", "side: 2", "Constant"]
+    assert [bool(cell.text) for cell in outcome.rows[0].cells] == [True, False, True]
+    assert [bool(cell.text) for cell in selection.rows[0].cells] == [False, True, True]

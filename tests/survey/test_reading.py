@@ -48,6 +48,7 @@ SAVED = {
         + ",".join(['"{""ImportId"":""Q""}"'] * 5)
         + f"\n{BODY}"
     ).encode(),
+    "footnotes": (CLEAN + "\nSource: visitor survey,,,,\n*Amounts in won\n").encode(),
     "header repeated": CLEAN.replace("010", HEADER + "\n010").encode(),
 }
 
@@ -79,6 +80,13 @@ def test_western_windows_encoding(tmp_path):
         ("a,b,c\n1,2,3\n4,5\n", "row 3: only 2"),
         ('a,b\n1,"5\n2,7\n', "quotation mark"),
         ("a,a\n1,2\n", "2 columns are named 'a'"),
+        ("a,b\n1,6.000\n2,12.500\n", "could have a decimal mark"),
+        ('a,b\n1,4\n2,7.5\n3,12\n4,"5,500"\n', "'5,500' .row 5, column b. could have"),
+        ("id,b\nx,4\ny,7\nz,9\nTotal,20\n", "row 5 looks like a summary.*'Total'"),
+        ("id,b\nw,1\nx,4\ny,7\nz,9\n평균:,5.25\nN,4\n", "row 6 looks like a summary"),
+        ("id,b\nx,8\ny,7\nz,9\n,24\n", "24 is the sum of its column"),
+        ("id,b\nx,4\ny,7\nz,9\n,6.67\n", "6.67 is the mean of its column"),
+        ("a\tb\n1\t2\n".encode("utf-16-le"), "UTF-16 without a byte-order mark"),
         ("a,b\n", "no rows"),
         ("", "no rows"),
     ],
@@ -86,6 +94,21 @@ def test_western_windows_encoding(tmp_path):
 def test_ambiguous_file_is_refused(tmp_path, content, message):
     with pytest.raises(pw.ReadError, match=message):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name,a,b\nAnn Lee,1,2\nBo Kim,3,4\nCy Young,,\n",
+        "id,a,b\nP1,1,2\nP2,3,4\nP3,,\n",
+        "rating,a,b\nAverage,1,2\nGood,3,4\nAverage,4,6\n",
+        "id,a,b\nx,1,0\ny,0,2\n,1,2\n",
+        "id,a,b\nx,1.250,1\ny,3.125,2\nz,4.000,3\n",
+        'id,a,b\nx,500,0\ny,300,0\nz,"2,000","5,000"\n',
+    ],
+)
+def test_unusual_last_respondents_are_kept(tmp_path, content):
+    assert len(read(tmp_path, content)) == 3
 
 
 def test_stated_decimal_mark(tmp_path):

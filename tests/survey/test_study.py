@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pyreadstat
 import pytest
+from helpers import pwyw
 from numpy import nan
 from numpy.testing import assert_array_equal
 
@@ -84,7 +85,8 @@ def test_every_problem_is_reported_at_once(tmp_path):
     )
 
 
-def test_spss_labels_that_contradict_the_study(tmp_path):
+@pytest.mark.parametrize("yes", ["Yes", "1. Yes", "(1) Yes", "1 = yes", "Yes (1)"])
+def test_spss_labels_that_contradict_the_study(tmp_path, yes):
     frame = (
         prepared(tmp_path, CODES)
         .data.iloc[:, :7]
@@ -92,9 +94,31 @@ def test_spss_labels_that_contradict_the_study(tmp_path):
         .astype({"id": object, "pets": object})
         .fillna({"pets": ""})
     )
-    pyreadstat.write_sav(frame, tmp_path / "zoo.sav", variable_value_labels={"joins": {1: "Yes", 2: "No"}})
-    with pytest.raises(pw.ValidationError, match="the file codes 'Yes' as 1, but the study codes it as 2"):
+    pyreadstat.write_sav(frame, tmp_path / "zoo.sav", variable_value_labels={"joins": {1: yes}})
+    with pytest.raises(pw.ValidationError, match=r"the file codes '.*' as 1, but the study codes it as 2"):
         pw.prepare(pw.load_study(ZOO), tmp_path / "zoo.sav")
+
+
+def test_a_decimal_comma_is_named_as_the_cause(tmp_path):
+    with pytest.raises(pw.ValidationError, match='decimal=","'):
+        prepared(tmp_path, CODES.replace("1500", '"5,50 €"'))
+
+
+def test_the_studys_data_file_is_never_overwritten(tmp_path):
+    (tmp_path / "zoo.toml").write_text(ZOO.read_text())
+    for name in ("zoo.csv", "other.csv"):
+        (tmp_path / name).write_text(CODES)
+    result = pwyw(
+        "check", tmp_path / "zoo.toml", "--data", tmp_path / "other.csv", "--out", tmp_path / "zoo.csv"
+    )
+    assert (result.exit_code, (tmp_path / "zoo.csv").read_text()) == (1, CODES)
+
+
+def test_a_negative_alpha_is_pointed_out(tmp_path):
+    (tmp_path / "zoo.csv").write_text(
+        "id,fun,Q 2,pets,area,joins,paid\na,1,1,,1,1,\nb,5,4,,1,1,\nc,3,3,,1,1,\n"
+    )
+    assert "check which are reversed" in pwyw("check", ZOO, "--data", tmp_path / "zoo.csv").stdout
 
 
 def test_the_answer_sheet_is_found_among_several(tmp_path):

@@ -19,6 +19,16 @@ Column: TypeAlias = "Floats | pd.Categorical[Any]"
 Columns: TypeAlias = Mapping[str, Column]
 
 _LOOKS_NUMERIC = re.compile(r"[-+−]?[$€£¥₩]? ?[\d.,' ]*\d[\d.,' ]*(e[-+]?\d+)? ?[$€£¥₩%원]?", re.IGNORECASE)
+_WITH_UNIT = re.compile(r"\d[\d.,]* ?[^\W\d]+\.?")
+# More levels than this, such as "62 years" and "23 years", are a quantity and not a set of bands.
+_MOST_BANDS = 12
+DECIMAL_COMMA_ADVICE = (
+    'If its comma is a decimal mark, read the file with decimal="," (--decimal for a command)'
+)
+
+
+def has_decimal_comma(text: str) -> bool:
+    return re.fullmatch(r"\D{0,4}\d[\d. ]*,\d\d?\D{0,6}", text) is not None
 
 
 def place(index: "pd.Index[Any]", position: int | np.integer[Any]) -> str:
@@ -60,9 +70,14 @@ def as_column(series: "pd.Series[Any]", as_quantity: bool) -> Column:
         )
     text = series.astype("string").str.strip()
     categories = pd.Categorical(text.mask(text == "").to_numpy(dtype=object, na_value=np.nan))
-    if as_quantity and any(_LOOKS_NUMERIC.fullmatch(level) for level in categories.categories):
+    if as_quantity and _look_numeric(categories.categories):
         return _numbers_from_text(series, categories)
     return categories
+
+
+def _look_numeric(levels: Collection[str]) -> bool:
+    with_units = sum(_WITH_UNIT.fullmatch(level) is not None for level in levels)
+    return with_units > _MOST_BANDS or any(_LOOKS_NUMERIC.fullmatch(level) for level in levels)
 
 
 def _numbers_from_text(series: "pd.Series[Any]", text: "pd.Categorical[Any]") -> Floats:
@@ -71,10 +86,12 @@ def _numbers_from_text(series: "pd.Series[Any]", text: "pd.Categorical[Any]") ->
     unreadable = np.append(np.isnan(numbers), False)[text.codes]
     if unreadable.any():
         first = int(unreadable.argmax())
+        advice = f"Correct or blank such cells; if it is a regressor with categories, write C({series.name})"
+        if any(map(has_decimal_comma, levels)):
+            advice = f"{DECIMAL_COMMA_ADVICE}. {advice}"
         raise DataError(
             f"Column {series.name!r} looks numeric but holds {text[first]!r} at {place(series.index, first)} "
-            f"({unreadable.sum():,} in all). Correct or blank such cells; "
-            f"if it is a regressor with categories, write C({series.name})."
+            f"({unreadable.sum():,} in all). {advice}."
         )
     return np.asarray(np.append(numbers, np.nan)[text.codes])
 

@@ -25,8 +25,9 @@ def took_part(answers: Column, name: str, selected: object) -> Mask:
     found = _shown(words)
     if selected is None:
         if not YES_WORDS.union(NO_WORDS).issuperset(words):
+            choices = " or ".join(f"selected={_shown([word])}" for word in dict.fromkeys(words))
             advice = (
-                f"Say which one means taking part, as in selected={_shown(words[-1:])}."
+                f"Say which one means taking part: {choices}."
                 if len(set(words)) <= 2
                 else "Recode it to two values; leave a non-answer blank."
             )

@@ -9,11 +9,20 @@ from pwyw_stats.errors import DataError, OptionError
 from pwyw_stats.estimation.arrays import Floats, Mask, take_rows
 from pwyw_stats.estimation.problem import Problem
 from pwyw_stats.models.formulas.allowlist import check_expression
-from pwyw_stats.models.formulas.columns import Columns, as_column, complete_rows, is_missing, place, subset
+from pwyw_stats.models.formulas.columns import (
+    Columns,
+    as_column,
+    complete_rows,
+    is_boolean,
+    is_missing,
+    place,
+    subset,
+)
 from pwyw_stats.models.formulas.design import Design, evaluate, is_plain_numbers, plain_matrix
 from pwyw_stats.models.options import Options
 from pwyw_stats.models.samples.floors import require_degrees_of_freedom, require_floors, require_shared_levels
 from pwyw_stats.models.samples.instrumenting import build_instruments
+from pwyw_stats.models.samples.non_answers import require_answers
 from pwyw_stats.models.samples.participation import took_part
 from pwyw_stats.models.samples.rows import RowAccount
 from pwyw_stats.models.samples.source import EquationData, Source
@@ -59,6 +68,8 @@ def build_sample(source: Source, options: Options) -> Sample:
         selected[answered] = took_part(answers, selection.formula.response.code, options.selected)
     used = eligible = _keep_designed(_keep_regressors(answered, selection, dropped), source, options, dropped)
     selected &= used
+    if source.non_answers:
+        _require_answers(source, used, selected)
 
     unusable: list[tuple[str, int]] = []
     observed = _keep_complete(selected, outcome.response, unusable)
@@ -115,6 +126,16 @@ def build_sample(source: Source, options: Options) -> Sample:
     )
 
 
+def _require_answers(source: Source, used: Mask, selected: Mask) -> None:
+    """In the columns that are used as numbers. A non-participant's amount is never read."""
+    quantities = source.selection.formula.quantities | source.outcome.formula.quantities
+    regressors = {name: column for name, column in source.regressors.items() if name in quantities}
+    for columns, rows in ((regressors, used), (source.outcome.response, selected)):
+        for name, column in columns.items():
+            if isinstance(column, np.ndarray):
+                require_answers(name, column[rows], source.index[rows], source.non_answers)
+
+
 def _keep_designed(rows: Mask, source: Source, options: Options, reasons: list[tuple[str, int]]) -> Mask:
     """The rows that have a cluster, and a weight above zero."""
     design = {
@@ -161,6 +182,9 @@ def _outcome_values(source: Source, rows: Mask) -> tuple[Floats, Floats]:
     for name, column in columns.items():
         if isinstance(column, pd.Categorical) and name in response.quantities:
             columns[name] = as_column(pd.Series(np.asarray(column), source.index[rows], name=name), True)
+            if isinstance(columns[name], pd.Categorical) and not is_boolean(columns[name]):
+                where = place(source.index, rows.argmax())
+                raise DataError(f"The outcome {name} must be numeric, but holds {column[0]!r} at {where}.")
     values = raw = evaluate(response, columns)
     if len(columns) == 1:
         raw = columns[response.columns[0]]

@@ -53,12 +53,14 @@ def write_report(
             amounts_section(scores),
             run_models_section(scores),
         ]
+    run_files = [run.file for run in read if run.file]
     report = Report(
         title=study.say(study.title),
         source=study.say(study.source),
         synthetic=survey.synthetic or any(run.synthetic for run in read),
         sections=[section for section in sections if section.parts],
         settings={"absent": absent, "reps": reps, "seed": seed, "language": study.language},
-        inputs=[*survey.inputs, *(run.file for run in read if run.file)],
+        inputs=[*survey.inputs, *run_files],
+        protected=[*survey.protected, *run_files],
     )
     return write_folder(report, Path(folder))

@@ -56,6 +56,7 @@ class Report:
     sections: list[Section]
     settings: dict[str, object]
     inputs: list[Path]
+    protected: list[Path]
 
     @property
     def findings(self) -> list[str]:

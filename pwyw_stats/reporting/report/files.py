@@ -29,9 +29,9 @@ def write_folder(report: Report, folder: Path) -> Path:
     files = _contents(report)
     files[RECORD] = record(report, files)
     # A table left from an earlier report would pass for part of this one.
-    keep = {path.resolve() for path in (*report.inputs, *(folder / name for name in files))}
+    keep = {path.resolve() for path in (*report.protected, *(folder / name for name in files))}
     stale = [path for path in earlier_outputs(folder) if path.resolve() not in keep]
-    write_files({folder / name: content for name, content in files.items()}, inputs=report.inputs)
+    write_files({folder / name: content for name, content in files.items()}, inputs=report.protected)
     for path in stale:
         path.unlink(missing_ok=True)
     return folder / "report.html"

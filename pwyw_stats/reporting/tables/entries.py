@@ -1,8 +1,9 @@
 """What a regression table needs to know about one model."""
 
 import math
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -46,6 +47,23 @@ def entry_for(name: str, model: object, money: bool = False) -> Entry:
         )
     responses = dict.fromkeys(result.tidy.equation, result.response)
     return Entry(_estimates(result.tidy), result.statistics, responses, (result.description,))
+
+
+def with_shared_terms(entries: Mapping[str, Entry]) -> dict[str, Entry]:
+    """One name for a level that one library calls C(region)[T.2] and another C(region)[T.2.0]."""
+    first_spellings: dict[str, str] = {}
+
+    def shared(term: str) -> str:
+        return first_spellings.setdefault(re.sub(r"(?<=\d)\.0\]", "]", term), term)
+
+    renamed = {}
+    for name, entry in entries.items():
+        estimates = {(equation, shared(term)): found for (equation, term), found in entry.estimates.items()}
+        # Text levels "2" and "2.0" in one model are two levels.
+        renamed[name] = (
+            replace(entry, estimates=estimates) if len(estimates) == len(entry.estimates) else entry
+        )
+    return renamed
 
 
 def _own_entry(model: Fit, money: bool) -> Entry:

@@ -35,6 +35,7 @@ def read_foreign(result: Any) -> ForeignResult | None:
     if len(terms) != len(result.params):
         return None
     kind = type(model).__name__
+    is_binary = kind in ("Probit", "Logit") or type(getattr(model, "family", None)).__name__ == "Binomial"
     columns = dict(
         zip(
             ("estimate", "std_error", "statistic", "p_value"),
@@ -43,7 +44,7 @@ def read_foreign(result: Any) -> ForeignResult | None:
         )
     )
     tidy = pd.DataFrame(columns).assign(
-        equation="selection" if kind in ("Probit", "Logit") else "outcome",
+        equation="selection" if is_binary else "outcome",
         term=["Intercept" if term == "const" else str(term) for term in terms],
     )
     if names is _STATSMODELS:

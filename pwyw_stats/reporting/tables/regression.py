@@ -10,7 +10,7 @@ from pwyw_stats.provenance import SYNTHETIC_NOTICE
 from pwyw_stats.reporting.labels import term_label
 from pwyw_stats.reporting.tables import numbers
 from pwyw_stats.reporting.tables.description import Block, Cell, Description, Group, Row
-from pwyw_stats.reporting.tables.entries import Entry, Estimate, entry_for
+from pwyw_stats.reporting.tables.entries import Entry, Estimate, entry_for, with_shared_terms
 from pwyw_stats.reporting.tables.money import QUANTITIES
 from pwyw_stats.reporting.tables.table import Table
 from pwyw_stats.wording import listing, require_choice
@@ -87,7 +87,7 @@ def table(
     if not models:
         raise OptionError("A table needs at least one model.")
 
-    entries = {str(name): entry_for(name, model, money) for name, model in models.items()}
+    entries = with_shared_terms({str(name): entry_for(name, model, money) for name, model in models.items()})
     bounds = sorted({0.1, 0.05, 0.01} if stars is None else set(stars), reverse=True)
     grid = _Grid(entries, layout, labels or {}, digits, bounds if layout == "journal" else [])
     groups = [

@@ -10,7 +10,9 @@ from typing import Any, Final
 import pandas as pd
 
 from pwyw_stats.errors import ReadError
-from pwyw_stats.survey.files.numbers import Decimal, decimal_mark
+from pwyw_stats.survey.files.decimal_mark import decimal_mark
+from pwyw_stats.survey.files.footer import without_footer
+from pwyw_stats.survey.files.numbers import Decimal
 
 TEXT: Final = "string[pyarrow]"
 _HEADER_SEARCH_ROWS = 30
@@ -74,6 +76,7 @@ def table_from_grid(grid: pd.DataFrame, name: str) -> pd.DataFrame:
     body = body[body.iloc[:, -1].ne(header.iloc[-1]) | body.ne(header.to_list()).any(axis=1)]
     if body.empty:
         raise ReadError(f"{name} has no rows of data under its header in row {header.name}.")
+    body = without_footer(body, name)
     _require_aligned(body, header, pd.Series(lengths[body.index - 1], index=body.index), name)
 
     body = body.loc[:, (header != "") | (body != "").any(axis=0)]

@@ -24,7 +24,6 @@ _NO_ECHO = re.compile(
     rf"i (would not|wouldn't|will not|won't){_GOING}"
     r"|((보|가|관람하|방문하|참여하)지 않|안 (보|가))겠(습니다|어요)"
 )
-_CURRENCY_WORDS = {"USD": "dollars?", "EUR": "euros?", "GBP": "pounds?", "JPY": "yen"}
 _MARKER = re.compile(
     r"^[ #>-]*(?:final )?(?:answer|최종 답변?|답변?|정답)\W*?[:：]", re.IGNORECASE | re.MULTILINE
 )
@@ -59,12 +58,7 @@ def read_choice(answer: str, item: Item) -> int | None:
 
 def read_amount(answer: str, currency: str | None) -> float | None:
     """One amount, such as 5,000원 or 1만 5천원, among words that leave its meaning alone."""
-    code = (currency or "").upper()
-    bare = re.sub(
-        rf"(?<![a-z])(?:{_CURRENCY_WORDS.get(code, '(?!)')}|{currency_sign(currency)})(?![a-z'])",
-        " ¤ ",
-        answer,
-    )
+    bare = re.sub(rf"(?<![a-z])(?:{currency_sign(currency)})(?![a-z'])", " ¤ ", answer)
     found = [
         match
         for match in _AMOUNT.finditer(bare)

@@ -35,6 +35,11 @@ def agreement_section(scores: Scores, unmatched: pd.DataFrame) -> Section:
         "predict each person "
         "from other people only. Resampling the humans shows how far their own model agrees with itself."
     ]
+    if all(run.is_baseline for run in scores.runs):
+        parts.append(
+            "No simulated run was given, so from here on the baselines stand in for one. "
+            "They are the bar that a simulator has to clear."
+        )
     if MODELLED not in scores.measures:
         parts.append(
             "The selection-model baseline is left out: it needs an estimable model, free of other "

@@ -11,6 +11,7 @@ from pwyw_stats.reporting.report.sections.human_models import Attempts, model_ti
 from pwyw_stats.reporting.report.sections.money import currency_notes
 from pwyw_stats.reporting.tables.description import Row, simple_table
 from pwyw_stats.reporting.tables.numbers import money_decimals, number
+from pwyw_stats.survey.builders import NEGATIVE_ALPHA
 from pwyw_stats.survey.preparation import Survey
 
 _FLOW = {
@@ -68,8 +69,9 @@ def sample_section(survey: Survey, fits: Attempts) -> Section:
         )
         parts.append(NamedTable("descriptives", table))
     if len(reliability):
+        notes = [NEGATIVE_ALPHA] if (reliability.alpha < 0).any() else []
         table = simple_table(
-            "Scale reliability", ["Items", "n", "Cronbach's α"], _rows(reliability, labels, [0, 0, 3])
+            "Scale reliability", ["Items", "n", "Cronbach's α"], _rows(reliability, labels, [0, 0, 3]), notes
         )
         parts.append(NamedTable("reliability", table))
     numbers = {"answers": answers, "descriptives": descriptives, "reliability": reliability}

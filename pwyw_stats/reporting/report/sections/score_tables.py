@@ -72,13 +72,16 @@ def score_table(scores: Scores, caption: str, arrangement: Arrangement) -> Descr
         if found and found.reason:
             reasons.setdefault(found.reason, []).append(name)
     notes = [
-        f"{_INTERVALS} A failed or absent answer counts as wrong. Slopes are pooled over scenarios and "
-        f"tested at {scores.survey.study.scoring.alpha:g}; Jaccard is undefined where none is significant.",
+        f"{_INTERVALS} A failed or absent answer counts as wrong. Q1 to Q3 are the paper's names for a "
+        "scenario's questions. A total counts people with every answer right; TF is the yes-or-no ones.",
+        "CSA and SSA are the shares of slopes with the humans' sign, and with their verdict on significance "
+        f"at {scores.survey.study.scoring.alpha:g}. Jaccard is the slopes significant in both over those in "
+        "either, and is undefined if there are none. Slopes are pooled over scenarios.",
         *(f"{listing(owners, len(owners))}: {reason}" for reason, owners in reasons.items()),
     ]
     if any(run.is_guided for run in scores.runs if run.name in names):
         notes.insert(
-            1, "Human-guided runs share the humans' selection equation, so read their outcome-only rows."
+            2, "Human-guided runs share the humans' selection equation, so read their outcome-only rows."
         )
     return Description(_groups(arrangement), tuple(blocks), caption, notes=tuple(notes))
 
