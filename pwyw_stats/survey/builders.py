@@ -8,7 +8,6 @@ import pandas as pd
 
 from pwyw_stats.errors import DataError, OptionError
 from pwyw_stats.models.formulas.columns import as_column, place
-from pwyw_stats.models.samples.non_answers import non_answers_of, require_answers
 from pwyw_stats.wording import listing, require_choice, suggestion
 
 Blank: TypeAlias = Literal["missing", "wrong"]
@@ -132,7 +131,6 @@ def _oriented(
         values = as_column(answers, as_quantity=True)
         if not isinstance(values, np.ndarray):
             raise DataError(f"{name} holds categories, not numbers. Recode it first.")
-        require_answers(str(name), values, data.index, non_answers_of(data))
         outside = (values < low) | (values > high)
         if outside.any():
             raise DataError(

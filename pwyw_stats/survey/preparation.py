@@ -12,7 +12,6 @@ from pwyw_stats.errors import DataError, NotEstimableError, OptionError, PwywErr
 from pwyw_stats.models.fit import Fit
 from pwyw_stats.models.fitting import fit_frame
 from pwyw_stats.models.front import with_warnings
-from pwyw_stats.models.samples.non_answers import non_answers_of
 from pwyw_stats.provenance import ORIGIN_COLUMN, SYNTHETIC, is_synthetic
 from pwyw_stats.survey import schemas
 from pwyw_stats.survey.coding import cell_problems, code_sheet
@@ -167,12 +166,7 @@ def as_sheet(
         return open_sheet(Path(data), sheet=sheet, decimal=decimal, expected=expected)
     if sheet or decimal:
         raise OptionError("sheet and decimal apply to files, not to a DataFrame.")
-    labels: dict[str, dict[float, str]] = {}
-    for column, code, label in non_answers_of(data):
-        labels.setdefault(column, {})[code] = label
-    cells = numbered(data, "The data", 2)
-    cells.attrs = {}
-    return Sheet("The data", cells, typed=True, value_labels=labels)
+    return Sheet("The data", numbered(data, "The data", 2), typed=True)
 
 
 def holds_synthetic(sheet: Sheet) -> bool:

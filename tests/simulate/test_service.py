@@ -5,6 +5,7 @@ import itertools
 import json
 import re
 import shutil
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import time
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from scripted_server import completion
@@ -187,6 +189,22 @@ def test_an_abandoned_attempt_is_counted_even_if_its_retry_succeeds(lab, server)
     # The abandoned attempt had room for 300 tokens, at 100 a million.
     assert outcome.gaps.empty
     assert outcome.spent > outcome.calls * COST + 0.03
+
+
+def test_a_refused_connection_costs_nothing(lab, server):
+    lab.configure(model=PRICE)
+    attempts = itertools.count()
+    connect = socket.create_connection
+
+    def refuse_the_first(*arguments, **options):
+        if not next(attempts):
+            raise ConnectionRefusedError
+        return connect(*arguments, **options)
+
+    with patch("socket.create_connection", refuse_the_first):
+        outcome = lab.run(limit=1)
+    assert next(attempts) > 1
+    assert outcome.spent == pytest.approx(outcome.calls * COST)
 
 
 def test_no_call_starts_whose_retries_could_pass_the_cap(lab, server):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
-from helpers import OUTCOME, SELECTION, first_participants, pwyw, visitors
+from helpers import first_participants, pwyw, visitors
 
 import pwyw_stats as pw
 
@@ -23,51 +23,63 @@ def saved(tmp_path, frame, labels, name="survey.sav"):
     ("column", "code", "label"),
     [
         ("paid", 999, "Refused"),
-        ("paid", 9998, "Weiß nicht"),
-        ("age", -9, "무응답"),
+        ("paid", 9998, "Keine Angabe (9998)"),
+        ("paid", 999, "999 Weiß nicht"),
+        ("age", -9, "모름/무응답"),
         ("distance", 8, "8. Don't know"),
     ],
 )
-def test_a_labelled_non_answer_is_no_number(tmp_path, name, column, code, label):
-    path = saved(
-        tmp_path, DATA.assign(**{column: DATA[column].mask(REFUSED, code)}), {column: {code: label}}, name
-    )
-    with pytest.raises(pw.DataError, match=f"{column} is {code} at index .* .4 in all"):
-        pw.heckman(SELECTION, OUTCOME, pw.read(path).query("coin >= 0").assign(other=1))
-    blank = pw.heckman(SELECTION, OUTCOME, DATA.assign(**{column: DATA[column].mask(REFUSED)}))
-    for mended in (pw.read(path, non_answers="missing"), pw.read(path).replace(code, np.nan)):
-        pd.testing.assert_frame_equal(pw.heckman(SELECTION, OUTCOME, mended).tidy(), blank.tidy())
-    assert pw.heckman(SELECTION, OUTCOME, pw.read(path, non_answers="keep")).rows.selected == DATA.joins.sum()
+def test_a_labelled_non_answer_needs_a_decision(tmp_path, name, column, code, label):
+    coded = DATA.assign(**{column: DATA[column].mask(REFUSED, code)})
+    path = saved(tmp_path, coded, {column: {code: label}}, name)
+    with pytest.raises(pw.ReadError, match=f"{column} = {code} "):
+        pw.read(path)
+    for rule, expected in {"missing": DATA[column].mask(REFUSED), "keep": coded[column]}.items():
+        np.testing.assert_array_equal(pw.read(path, non_answers=rule)[column], expected)
 
 
-def test_labelled_answers_and_unread_codes_pass(tmp_path):
-    frame = DATA.assign(
-        paid=DATA.paid.mask(REFUSED, 0).fillna(-1),
-        age=(50 + 10 * DATA.age).mask(REFUSED, 99),
-        group=np.where(DATA.coin < 0.3, 9, 1 + (DATA.coin > 0.6)),
-    )
-    labels = {"paid": {0: "Nothing", -1: "Not asked"}, "age": {99: "99 or older"}, "group": {9: "Refused"}}
-    fit = pw.heckman(SELECTION + " + C(group)", OUTCOME, pw.read(saved(tmp_path, frame, labels)))
-    assert fit.rows.selected == DATA.joins.sum()
+@pytest.mark.parametrize(
+    ("labels", "flagged"),
+    [
+        ({1: "Ja", 2: "Nein", 99: "Weiß nicht"}, True),
+        ({1: "Low", 2: "High", 3: "Prefer not to say"}, True),
+        ({1: "전혀 모름", 2: "잘 모름", 3: "보통"}, False),
+        ({0: "Refused", 1: "Accepted"}, False),
+        ({-2: "Much worse", -1: "Worse", 0: "Same", 1: "Better", 2: "Much better"}, False),
+        ({1: "Strongly prefer not to pay", 2: "Neutral", 3: "Don't know it at all"}, False),
+        ({1: "Town", 2: "Country", 99: "Other"}, False),
+        ({0: "Nothing", 50: "Fifty", 99: "99 or more"}, False),
+    ],
+)
+def test_which_scales_have_one(tmp_path, labels, flagged):
+    path = saved(tmp_path, pd.DataFrame({"answer": map(float, labels)}), {"answer": labels})
+    kept = pw.read(path, non_answers="missing").answer.dropna().tolist()
+    assert kept == list(labels)[: -1 if flagged else None]
 
 
-def test_the_command_and_the_builders_refuse_them_too(tmp_path):
+def test_a_list_blanks_its_columns_only(tmp_path):
+    frame = pd.DataFrame({"paid": [5.0, 7, 99], "quiz": [1.0, 2, 9]})
+    path = saved(tmp_path, frame, {"paid": {99: "Refused"}, "quiz": {9: "Don't know"}})
+    np.testing.assert_array_equal(pw.read(path, non_answers=["paid"]), [[5, 1], [7, 2], [np.nan, 9]])
+    with pytest.raises(pw.OptionError, match="Did you mean 'paid'"):
+        pw.read(path, non_answers=["payd"])
+
+
+def test_the_command_asks_about_its_own_columns_only(tmp_path):
     path = saved(tmp_path, DATA.assign(age=DATA.age.mask(REFUSED, 99)), {"age": {99: "No answer"}})
-    command = ["fit", path, "--selection", SELECTION.replace("age", "AGE"), "--outcome", "paid ~ income"]
-    assert "AGE is 99 at row" in pwyw(*command).stderr
-    assert "200 rows read, 4 dropped" in pwyw(*command, "--non-answers", "missing").stdout
-    with pytest.raises(pw.DataError, match="labels 'No answer'"):
-        pw.scale_mean(pw.read(path), ["age", "income"])
+    command = ["fit", path, "--outcome", "paid ~ income", "--selection"]
+    assert "200 rows read, 0 dropped" in pwyw(*command, "joins ~ distance").stdout
+    assert "AGE = 99 (No answer)" in pwyw(*command, "joins ~ AGE").stderr
+    assert "200 rows read, 4 dropped" in pwyw(*command, "joins ~ AGE", "--non-answers", "missing").stdout
 
 
-@pytest.mark.parametrize("opened", [str, pw.read])
-def test_a_study_must_decide_on_them(tmp_path, opened):
+def test_a_study_must_decide_on_them(tmp_path):
     path = saved(tmp_path, pd.DataFrame({"paid": [5.0, 999, 7]}), {"paid": {999: "Refused"}})
 
     def paid(setting):
         text = f'format_version = 1\ntitle = "t"\n[items.paid]\nkind = "number"\n{setting}'
         (tmp_path / "study.toml").write_text(text)
-        return pw.prepare(pw.load_study(tmp_path / "study.toml"), opened(path)).data.paid
+        return pw.prepare(pw.load_study(tmp_path / "study.toml"), path).data.paid
 
     with pytest.raises(pw.ValidationError, match="labels 999 as 'Refused'"):
         paid("")

@@ -14,7 +14,6 @@ from pwyw_stats.models.formulas.columns import (
 from pwyw_stats.models.formulas.design import is_plain_numbers, plain_matrix
 from pwyw_stats.models.formulas.formula import Formula, parse_formula
 from pwyw_stats.models.options import Options
-from pwyw_stats.models.samples.non_answers import non_answers_of
 from pwyw_stats.models.samples.source import EquationData, Source, with_sampling
 from pwyw_stats.provenance import is_synthetic
 from pwyw_stats.wording import listing
@@ -47,11 +46,7 @@ def from_frame(selection: str, outcome: str, data: pd.DataFrame, options: Option
     # The outcome is read as numbers later, for participants only: others may have a dash there.
     answer = () if first.response.is_column else first.response.quantities
     source = Source(
-        replace(equation(first, answer), matrix=matrix),
-        equation(second, ()),
-        data.index,
-        is_synthetic(data),
-        non_answers=non_answers_of(data),
+        replace(equation(first, answer), matrix=matrix), equation(second, ()), data.index, is_synthetic(data)
     )
     weights, clusters = (
         find_column(data, name) if name else None for name in (options.weights, options.cluster)

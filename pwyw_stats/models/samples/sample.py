@@ -22,7 +22,6 @@ from pwyw_stats.models.formulas.design import Design, evaluate, is_plain_numbers
 from pwyw_stats.models.options import Options
 from pwyw_stats.models.samples.floors import require_degrees_of_freedom, require_floors, require_shared_levels
 from pwyw_stats.models.samples.instrumenting import build_instruments
-from pwyw_stats.models.samples.non_answers import require_answers
 from pwyw_stats.models.samples.participation import took_part
 from pwyw_stats.models.samples.rows import RowAccount
 from pwyw_stats.models.samples.source import EquationData, Source
@@ -68,8 +67,6 @@ def build_sample(source: Source, options: Options) -> Sample:
         selected[answered] = took_part(answers, selection.formula.response.code, options.selected)
     used = eligible = _keep_designed(_keep_regressors(answered, selection, dropped), source, options, dropped)
     selected &= used
-    if source.non_answers:
-        _require_answers(source, used, selected)
 
     unusable: list[tuple[str, int]] = []
     observed = _keep_complete(selected, outcome.response, unusable)
@@ -124,16 +121,6 @@ def build_sample(source: Source, options: Options) -> Sample:
         source.clusters,
         rows,
     )
-
-
-def _require_answers(source: Source, used: Mask, selected: Mask) -> None:
-    """In the columns that are used as numbers. A non-participant's amount is never read."""
-    quantities = source.selection.formula.quantities | source.outcome.formula.quantities
-    regressors = {name: column for name, column in source.regressors.items() if name in quantities}
-    for columns, rows in ((regressors, used), (source.outcome.response, selected)):
-        for name, column in columns.items():
-            if isinstance(column, np.ndarray):
-                require_answers(name, column[rows], source.index[rows], source.non_answers)
 
 
 def _keep_designed(rows: Mask, source: Source, options: Options, reasons: list[tuple[str, int]]) -> Mask:

@@ -11,7 +11,6 @@ from pwyw_stats.errors import DataError
 from pwyw_stats.estimation.arrays import Floats
 from pwyw_stats.models.formulas.columns import Columns, as_numbers
 from pwyw_stats.models.formulas.formula import Formula
-from pwyw_stats.models.samples.non_answers import NonAnswer
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +36,6 @@ class Source:
     synthetic: bool
     weights: Floats | None = None
     clusters: Floats | None = None
-    non_answers: tuple[NonAnswer, ...] = ()
 
     @property
     def regressors(self) -> Columns:

@@ -70,12 +70,13 @@ class _Evidence:
 
     def dots_for_thousands(self, is_point_proved: bool) -> str | None:
         """No program writes 5.800 beside a bare 700 or a currency sign unless the dot marks thousands."""
+        # A program that prints three decimals leaves some that are not round.
+        has_fractions = is_point_proved or self.first(r"\d+\.\d\d[1-9]")
         for name, text in self._marked.items():
             if text.str.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+").all():
                 column = self._cells[name]
                 has_sign = text.ne(column[text.index]).any()
-                is_all_round = not is_point_proved and text.str.endswith("0").all()
-                is_suspect = has_sign or is_all_round or column.str.fullmatch(r"[1-9]\d{0,2}").any()
+                is_suspect = has_sign or not has_fractions or column.str.fullmatch(r"[1-9]\d{0,2}").any()
                 if is_suspect and (found := self.first(r"\d+\.\d\d0", [name])):
                     return found
         return None

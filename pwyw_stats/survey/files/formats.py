@@ -31,7 +31,7 @@ def open_delimited(path: Path, decimal: Decimal | None) -> Sheet:
     if decoded is None:
         raise ReadError(f"{path.name} is not text in UTF-8, UTF-16, cp949 or cp1252. Save it as CSV UTF-8.")
     text = str(decoded)
-    if "\0" in text[:100]:
+    if "\0" in text[:2]:
         raise ReadError(f"{path.name} looks like UTF-16 without a byte-order mark. Save it as CSV UTF-8.")
     if hint := re.match(r'"?sep=(.)"?[\r\n]', text):
         delimiter, text = hint[1], text[hint.end() - 1 :]

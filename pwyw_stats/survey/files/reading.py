@@ -4,22 +4,20 @@ import os
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pwyw_stats.errors import OptionError, PwywError, ReadError
 from pwyw_stats.models.formulas.formula import parse_formula
-from pwyw_stats.models.samples.non_answers import NON_ANSWERS
 from pwyw_stats.provenance import ORIGIN_COLUMN
 from pwyw_stats.survey.files import formats
 from pwyw_stats.survey.files.numbers import EMPTY_WORDS, Decimal, parse_numbers
 from pwyw_stats.survey.files.sheet import Sheet, matching_headers
-from pwyw_stats.survey.files.value_labels import non_answers_in
+from pwyw_stats.survey.files.value_labels import NonAnswerRule, coded_frame
 from pwyw_stats.wording import listing, require_choice, suggestion
 
-NonAnswers: TypeAlias = Literal["missing", "keep"]
 MOST_BYTES = 2 * 1024**3
 _DELIMITED = (".csv", ".tsv", ".txt", ".tab")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -32,7 +30,7 @@ def read(
     *,
     sheet: str | None = None,
     decimal: Decimal | None = None,
-    non_answers: NonAnswers | None = None,
+    non_answers: NonAnswerRule | None = None,
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel, SPSS, Stata or Parquet file, keeping its answer codes.
 
@@ -43,8 +41,8 @@ def read(
     decimal
         ``"."`` or ``","``, for a file whose own numbers leave it open.
     non_answers
-        For codes that an SPSS or Stata file labels like "Refused" without declaring them missing:
-        make them ``"missing"``, or ``"keep"`` them as numbers. Otherwise a fit refuses to use them as such.
+        For codes that an SPSS or Stata file labels like "Refused" without declaring them missing: make them
+        ``"missing"``, ``"keep"`` them, or list the columns to blank them in. Required if there are any.
     """
     opened = open_sheet(Path(path), sheet=sheet, decimal=decimal)
     return _typed_frame(opened, non_answers).reset_index(drop=True)
@@ -57,7 +55,7 @@ def read_for_formulas(
     *,
     sheet: str | None = None,
     decimal: Decimal | None = None,
-    non_answers: NonAnswers | None = None,
+    non_answers: NonAnswerRule | None = None,
 ) -> pd.DataFrame:
     """The columns that some formulas read, and `others`, spelt as asked and indexed by spreadsheet row."""
     names = [
@@ -109,31 +107,14 @@ def open_sheet(
         raise ReadError(f"Cannot read {path.name} as a {suffix} file: {error}") from error
 
 
-def _typed_frame(sheet: Sheet, non_answers: NonAnswers | None) -> pd.DataFrame:
+def _typed_frame(sheet: Sheet, non_answers: NonAnswerRule | None) -> pd.DataFrame:
     """Make numbers of every column that holds nothing else."""
-    require_choice("non_answers", non_answers, [*get_args(NonAnswers), None])
-    if non_answers and not sheet.name.lower().endswith(_LABELLED):
+    if non_answers is not None and not sheet.name.lower().endswith(_LABELLED):
         raise OptionError(f"non_answers applies to SPSS and Stata files, not to {sheet.name}.")
     if sheet.typed:
-        return _with_codes(sheet, non_answers)
+        return coded_frame(sheet, non_answers)
     decimal = sheet.decimal(sheet.cells.columns)
     return pd.DataFrame({name: _typed(sheet.cells[name], decimal) for name in sheet.cells.columns})
-
-
-def _with_codes(sheet: Sheet, non_answers: NonAnswers | None) -> pd.DataFrame:
-    frame = sheet.cells
-    labelled = {name: labels for name, labels in sheet.value_labels.items() if labels and name in frame}
-    found = [code for name, labels in labelled.items() for code in non_answers_in(frame[name], labels)]
-    if non_answers == "missing":
-        for name, code, _ in found:
-            frame[name] = frame[name].mask(frame[name] == code)
-    for name in labelled:
-        # As from a CSV file, so that statsmodels names the levels of C(name) as we do.
-        if frame[name].dtype == float and (frame[name] % 1 == 0).all():
-            frame[name] = frame[name].astype(np.int64)
-    if found and non_answers is None:
-        frame.attrs[NON_ANSWERS] = [list(code) for code in found]
-    return frame
 
 
 def _typed(text: "pd.Series[str]", decimal: Decimal) -> "pd.Series[Any]":
