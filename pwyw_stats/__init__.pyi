@@ -5,6 +5,7 @@ from .errors import CollinearityError as CollinearityError
 from .errors import DataError as DataError
 from .errors import DroppedRowsWarning as DroppedRowsWarning
 from .errors import ExclusionWarning as ExclusionWarning
+from .errors import FailedAnswersWarning as FailedAnswersWarning
 from .errors import FailedDrawsWarning as FailedDrawsWarning
 from .errors import FewClustersWarning as FewClustersWarning
 from .errors import FormulaError as FormulaError

@@ -91,3 +91,7 @@ class FailedDrawsWarning(PwywWarning):
 
 class MisfitWarning(PwywWarning):
     """The model's mean revenue is far from the observed one."""
+
+
+class FailedAnswersWarning(PwywWarning):
+    """A run's file holds answers that the study does not allow, which count as failed."""

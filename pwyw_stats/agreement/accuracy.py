@@ -84,9 +84,10 @@ def _all_of(tallies: list[_Tally]) -> _Tally:
 def _failures(survey: Survey, run: Run) -> _Tally:
     """Of the questions that the run had to answer. After a failed choice it has no branch to follow."""
     due: dict[str, Mask] = {}
-    for scenario in survey.study.scenarios.values():
-        branch = (survey.data if run.is_guided else run.answers)[scenario.participation]
-        due |= dict.fromkeys(scenario.questions, np.ones(len(branch), dtype=bool))
+    for name, scenario in survey.study.scenarios.items():
+        surveyed = survey.surveyed(name).to_numpy()
+        branch = (survey.data if run.is_guided else run.answers)[scenario.participation].where(surveyed)
+        due |= dict.fromkeys(scenario.questions, surveyed)
         due[scenario.amount] = (branch == scenario.yes).to_numpy()
         if scenario.reasons:
             due[scenario.reasons] = branch.notna().to_numpy() & ~due[scenario.amount]

@@ -81,8 +81,10 @@ def score(
     study = survey.study
     if not study.scenarios:
         raise StudyError(f"{study.path.name} has no scenario to score.")
+    survey = survey.only_surveyed().in_id_order()
+    if survey.data.empty:
+        raise DataError("No human answered any scenario, so there is nothing to score against.")
     resamples = Resamples(len(survey.data), reps, seed)
-    survey = survey.in_id_order()
     everyone = [*(run.for_survey(survey) for run in runs), *baseline_runs(survey, seed)]
     for name, count in Counter([CEILING, *(run.name for run in everyone)]).items():
         if count > 1:
@@ -99,7 +101,7 @@ def score(
     humans = refit(study, survey.data, resamples)
     measures, fits, terms = {}, {CEILING: humans.fits}, []
     for run in progress(everyone, "Scoring runs"):
-        refits = refit(study, with_answers_of(survey, run), resamples, humans)
+        refits = refit(study, with_answers_of(survey, _where_humans_chose(survey, run)), resamples, humans)
         coefficients, behind = coefficient_measures(study, humans, refits)
         measures[run.name] = accuracy_measures(survey, run, resamples) | _amounts(survey, run, resamples)
         measures[run.name] |= coefficients | forecast_measures(survey, run, resamples)
@@ -108,6 +110,13 @@ def score(
     measures[CEILING] = ceiling(study, humans)
     all_terms = pd.concat([part for part in terms if len(part)] or terms, ignore_index=True)
     return Scores(survey, everyone, measures, fits, all_terms, paired_differences(everyone, measures))
+
+
+def _where_humans_chose(survey: Survey, run: Run) -> Run:
+    """So that both models are fitted to the same people, and significance is compared at one sample size."""
+    choices = [scenario.participation for scenario in survey.study.scenarios.values()]
+    kept = {name: run.answers[name].where(survey.data[name].notna()) for name in choices}
+    return replace(run, answers=run.answers.assign(**kept))
 
 
 def _amounts(survey: Survey, run: Run, resamples: Resamples) -> dict[Key, Measure]:

@@ -2,27 +2,28 @@
 
 import os
 import re
+import warnings
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pwyw_stats.errors import DataError, ReadError, StudyError
+from pwyw_stats.errors import DataError, FailedAnswersWarning, ReadError, StudyError
+from pwyw_stats.runs.branches import on_its_branches
 from pwyw_stats.runs.run import EXAMPLES_COLUMN, GUIDED, Run, Setup, probability_column
 from pwyw_stats.survey.answers import as_text
-from pwyw_stats.survey.coding import code_sheet
+from pwyw_stats.survey.coding import cell_problems, code_sheet
 from pwyw_stats.survey.files.numbers import parse_numbers
 from pwyw_stats.survey.files.reading import SUFFIXES
 from pwyw_stats.survey.files.sheet import Sheet, header_key, matching_headers
 from pwyw_stats.survey.preparation import DataSource, Survey, as_sheet, holds_synthetic
 from pwyw_stats.survey.problems import Problem, ValidationError
-from pwyw_stats.survey.schemas import is_allowed
+from pwyw_stats.survey.schemas import UNIQUE_ID, is_allowed
 from pwyw_stats.survey.study.description import Study
-from pwyw_stats.wording import listing
+from pwyw_stats.wording import counted, listing
 
 
 def read_runs(survey: Survey, paths: Iterable[str | os.PathLike[str]]) -> list[Run]:
@@ -50,20 +51,15 @@ def read_run(survey: Survey, data: DataSource, name: str | None = None) -> Run:
         raise StudyError(f"To score a run, {study.path.name} needs an id under [data], and a scenario.")
     file = None if isinstance(data, pd.DataFrame) else Path(data)
     sheet = as_sheet(data, list(map(study.header, study.questions)))
-    answers, _, problems = code_sheet(study, sheet, study.questions)
+    answers, headers, problems = code_sheet(study, sheet, study.questions)
     ids = answers.pop(key)
-    faults = [problem for problem in problems if problem.row is None]
-    if not faults:
-        unusable = ids[ids.isna() | ids.duplicated(keep=False)].fillna("")
-        faults = [
-            Problem(row, key, value, "an id that no other row has")
-            for row, value in zip(unusable.index, unusable, strict=True)
-        ]
-    if faults:
-        raise ValidationError(sheet.name, faults)
+    _require_sound(study, sheet, answers, ids, problems)
     for question in study.questions:
-        if study.items[question].is_numeric:
-            answers[question] = answers[question].where(is_allowed(study.items[question], answers[question]))
+        if (item := study.items[question]).is_numeric:
+            is_out_of_range = answers[question].notna() & ~is_allowed(item, answers[question])
+            rows = answers.index[is_out_of_range]
+            problems += cell_problems(sheet, headers[question], rows, item.allowed(study.language))
+            answers[question] = answers[question].mask(is_out_of_range)
 
     positions = _match(survey.data[key], ids)
     if (positions < 0).all():
@@ -71,24 +67,60 @@ def read_run(survey: Survey, data: DataSource, name: str | None = None) -> Run:
             f"No id in {sheet.name} ({listing(ids, 3)}) is among the humans' "
             f"({listing(survey.data[key], 3)})."
         )
+
+    def lined_up(frame: pd.DataFrame) -> pd.DataFrame:
+        return frame.reset_index(drop=True).reindex(positions).set_axis(survey.data.index)
+
     run = Run(
         name=name or (file.stem if file else "run"),
-        answers=answers.reset_index(drop=True).reindex(positions).set_axis(survey.data.index),
+        answers=lined_up(answers),
         present=pd.Series(positions >= 0, survey.data.index),
         ids=survey.ids,
-        forecasts=_forecasts(study, sheet)
-        .reset_index(drop=True)
-        .reindex(positions)
-        .set_axis(survey.data.index),
+        forecasts=lined_up(_forecasts(study, sheet)),
         examples=_constant(sheet, EXAMPLES_COLUMN).lower(),
         setup=_setup(sheet),
         extra_ids=tuple(np.delete(ids.to_numpy(), positions[positions >= 0])),
+        rejected=tuple(_by_column(problems)),
         synthetic=holds_synthetic(sheet),
         file=file,
     )
-    if not run.setup.condition and _follows_human_branches(survey, run):
-        return replace(run, setup=run.setup._replace(condition=GUIDED))
-    return run
+    for sentence in run.rejected:
+        warnings.warn(f"{run.name}: {sentence}", FailedAnswersWarning, stacklevel=2)
+    return on_its_branches(survey, run)
+
+
+def _require_sound(
+    study: Study, sheet: Sheet, answers: pd.DataFrame, ids: "pd.Series[str]", problems: list[Problem]
+) -> None:
+    """Faults of a whole column or of the ids. Scoring past them would blame the simulator for the file."""
+    faults = [problem for problem in problems if problem.row is None]
+    for question in study.questions:
+        item = study.items[question]
+        is_two_way = item.kind == "choice" and len(item.choices) == 2
+        if is_two_way and 0 not in item.choices and set(answers[question].dropna()) == {0, 1}:
+            fault = f"it is coded 0 and 1, but must be {item.allowed(study.language)}"
+            faults.append(Problem(None, study.header(question), "", fault))
+    if not faults:
+        unusable = ids[ids.isna() | ids.duplicated(keep=False)].fillna("")
+        faults = [
+            Problem(row, str(ids.name), value, UNIQUE_ID)
+            for row, value in zip(unusable.index, unusable, strict=True)
+        ]
+    if faults:
+        raise ValidationError(sheet.name, faults)
+
+
+def _by_column(problems: list[Problem]) -> Iterator[str]:
+    columns: dict[str, list[Problem]] = {}
+    for problem in problems:
+        columns.setdefault(problem.column, []).append(problem)
+    for column, found in columns.items():
+        value, _ = Counter(problem.value for problem in found).most_common(1)[0]
+        first = next(problem for problem in found if problem.value == value)
+        yield (
+            f"column {column} has {counted(len(found), 'answer')} counted as failed, such as "
+            f"{value[:40]!r} in row {first.row}; allowed: {first.allowed}."
+        )
 
 
 def _forecasts(study: Study, sheet: Sheet) -> pd.DataFrame:
@@ -124,9 +156,9 @@ def _is_data_file(path: Path) -> bool:
 
 
 def _match(humans: "pd.Series[str]", ids: "pd.Series[str]") -> np.ndarray[Any, np.dtype[np.intp]]:
-    """Each human's position among `ids`, or -1. Excel's 7 matches 007, unless that is ambiguous."""
+    """Each human's position among `ids`, or -1. 7 and 7.0 match 007, unless that is ambiguous."""
     loose = [
-        pd.Index(side.str.removeprefix("'").str.replace(r"^0+(\d+)$", r"\1", regex=True))
+        pd.Index(side.str.removeprefix("'").str.replace(r"^0*(\d+)(?:\.0)?$", r"\1", regex=True))
         for side in (humans, ids)
     ]
     if loose[0].is_unique and loose[1].is_unique:
@@ -151,16 +183,3 @@ def _setup(sheet: Sheet) -> Setup:
     model, *labels = (_constant(sheet, column) for column in Setup().columns())
     setup = Setup(model, *(re.sub(r"[\s_]+", "-", label.lower()) for label in labels))
     return setup._replace(condition=GUIDED) if setup.condition == "guided" else setup
-
-
-def _follows_human_branches(survey: Survey, run: Run) -> bool:
-    """Whether the run prices only those whose human said yes, even where it said no itself."""
-    contradicts_itself = False
-    for scenario in survey.study.scenarios.values():
-        priced = run.answers[scenario.amount].notna()
-        if (survey.data[scenario.participation][priced] != scenario.yes).any():
-            return False
-        contradicts_itself |= bool(
-            (run.answers[scenario.participation][priced].dropna() != scenario.yes).any()
-        )
-    return contradicts_itself

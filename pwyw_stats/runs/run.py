@@ -36,6 +36,7 @@ class Run:
     """`answers` has the humans' rows and the scenario questions. A failed answer is missing there.
 
     `forecasts` has any stated probabilities, and `examples` says where few-shot examples came from.
+    `rejected` has a sentence for each column whose file held answers that the study does not allow.
     """
 
     name: str
@@ -45,6 +46,7 @@ class Run:
     forecasts: pd.DataFrame
     setup: Setup = Setup()  # noqa: RUF009 (immutable)
     extra_ids: tuple[str, ...] = ()
+    rejected: tuple[str, ...] = ()
     examples: str = ""
     is_baseline: bool = False
     synthetic: bool = False

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from pwyw_stats.errors import DataError, NotEstimableError, OptionError, PwywError, StudyError
@@ -58,6 +59,14 @@ class Survey:
     def in_id_order(self) -> "Survey":
         """For folds and resamples, so that the order of the file's rows changes no figure."""
         return replace(self, data=self.data.loc[self.ids.sort_values().index])
+
+    def surveyed(self, scenario: str) -> "pd.Series[bool]":
+        """Who answered any of a scenario's questions. The others have a persona only."""
+        return self.data[self.study.scenarios[scenario].questions].notna().any(axis=1)
+
+    def only_surveyed(self) -> "Survey":
+        rows = np.any([self.surveyed(scenario) for scenario in self.study.scenarios], axis=0)
+        return replace(self, data=self.data[rows])
 
     def fit(self, model: str) -> Fit:
         """Fit one of the study's models."""

@@ -13,6 +13,8 @@ from pwyw_stats.survey.study.description import Study
 from pwyw_stats.survey.study.items import Item
 from pwyw_stats.survey.study.routing import routed_past, was_asked
 
+UNIQUE_ID = "an id that no other row has"
+
 
 def answer_schema(study: Study) -> pa.DataFrameSchema:
     """For coded answers. A check's name is the column it blames, and its error says what is allowed."""
@@ -21,7 +23,7 @@ def answer_schema(study: Study) -> pa.DataFrameSchema:
         unique = pa.Check(
             lambda ids: ids.notna() & ~ids.duplicated(keep=False),
             name=study.data.id,
-            error="an id that no other row has",
+            error=UNIQUE_ID,
             ignore_na=False,
         )
         columns[study.data.id] = pa.Column(checks=unique, nullable=True)

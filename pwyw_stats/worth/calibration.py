@@ -53,7 +53,13 @@ def calibrate(survey: Survey, run: Run, *, seed: int = 0) -> Run:
         _follow_branches(answers, humans, run, scenario, folds, rng)
     setup = run.setup._replace(model=run.setup.model + CALIBRATED if run.setup.model else "")
     calibrated = replace(
-        run, name=run.name + CALIBRATED, answers=answers, setup=setup, forecasts=run.forecasts[[]], file=None
+        run,
+        name=run.name + CALIBRATED,
+        answers=answers,
+        setup=setup,
+        forecasts=run.forecasts[[]],
+        rejected=(),
+        file=None,
     )
     return calibrated.for_rows(survey.data.index)
 
@@ -72,10 +78,10 @@ def _follow_branches(
     )
     moved = ~np.isnan(before) & (before != after)
     goes = after == scenario.yes
-    ranks = np.where(moved, rng.random(len(moved)), _ranks(run.answers[scenario.amount].to_numpy(), rng))
-    answers[scenario.amount] = _at_ranks(
-        humans[scenario.amount].to_numpy(), np.where(goes, ranks, np.nan), folds, scenario.amount
-    )
+    # Only those who end up taking part are ranked, or the others' amounts would use up some of the ranks.
+    offers = np.where(goes, run.answers[scenario.amount].to_numpy(), np.nan)
+    ranks = np.where(goes & moved & np.isnan(offers), rng.random(len(moved)), _ranks(offers, rng))
+    answers[scenario.amount] = _at_ranks(humans[scenario.amount].to_numpy(), ranks, folds, scenario.amount)
     if scenario.reasons:
         codes, reasons = pd.factorize(humans[scenario.reasons], sort=True)
         ranks = np.where(moved & ~goes, rng.random(len(moved)), np.nan)

@@ -11,6 +11,7 @@ from pwyw_stats.models.fitting import fit_frame
 from pwyw_stats.provenance import SYNTHETIC_NOTICE
 from pwyw_stats.runs.run import Run, with_answers_of
 from pwyw_stats.survey.preparation import Survey
+from pwyw_stats.survey.study.description import Study
 from pwyw_stats.wording import require_choice
 from pwyw_stats.worth.coefficients import combine_coefficients
 from pwyw_stats.worth.means import ASSUMPTION, CombinedMean, combine_mean
@@ -52,6 +53,14 @@ class Combination:
         return "\n".join([counts, table, *self.notes, f"Assumed: {self.assumption}"])
 
 
+def complex_design(study: Study, scenario: str) -> str | None:
+    """Why a scenario's humans are no simple random sample, if its model says that they are not."""
+    name = study.scenarios[scenario].model
+    if name and (study.models[name].weights or study.models[name].cluster):
+        return f"Combining assumes a simple random sample, but the model {name} has weights or clusters."
+    return None
+
+
 def combine(
     survey: Survey, run: Run, scenario: str, *, reps: int = 1000, seed: int = 0, level: float = 0.95
 ) -> Combination:
@@ -67,18 +76,15 @@ def combine(
     declared = study.scenarios[scenario]
     run = run.for_survey(survey)
     resamples = Resamples(len(survey.data), reps, seed)
-    options = study.options(declared.model) if declared.model else None
-    if options and (options.weights or options.cluster):
-        raise OptionError(
-            f"Combining assumes a simple random sample, but the model {declared.model} "
-            "has weights or clusters."
-        )
+    if reason := complex_design(study, scenario):
+        raise OptionError(reason)
     participation, revenue = (
         combine_mean(*pair, level=level) for pair in paired_outcomes(survey, run, declared).values()
     )
 
     table, notes = pd.DataFrame(), ["The scenario has no model."]
-    if declared.model and options:
+    if declared.model:
+        options = study.options(declared.model)
         formulas = study.models[declared.model].selection, study.models[declared.model].outcome
         simulated: Fit | PwywError
         try:

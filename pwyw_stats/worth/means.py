@@ -12,6 +12,8 @@ from pwyw_stats.estimation.arrays import Floats
 from pwyw_stats.models.results.inference import critical_value
 
 FEWEST_HUMANS = 20
+# In standard errors. Chance gives a larger gap about once in 150,000 random samples.
+_IMPOSSIBLE_GAP = 4.5
 ASSUMPTION = (
     "The humans are a random part of all the people simulated, and the simulator saw none of their answers."
 )
@@ -63,6 +65,14 @@ def combine_mean(human: ArrayLike, simulated: ArrayLike, *, level: float = 0.95)
         weight = max(0.0, covariance / ((1 + len(y) / len(others)) * float(guesses.var(ddof=1))))
         gap = float(others.mean() - own.mean())
         from_others = float(others.var(ddof=1)) / len(others)
+        if weight and abs(gap) > _IMPOSSIBLE_GAP * guesses.std(ddof=1) * np.sqrt(
+            1 / len(y) + 1 / len(others)
+        ):
+            raise NotEstimableError(
+                f"The simulated mean is {own.mean():,.4g} for the humans and {others.mean():,.4g} for the "
+                "others, too far apart for chance. The humans are not a random part of the people "
+                "simulated, or the simulator treated them differently."
+            )
 
     def summary(used: float) -> tuple[float, float, float, float]:
         # Tuning the weight costs a degree of freedom.

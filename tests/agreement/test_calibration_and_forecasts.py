@@ -32,6 +32,13 @@ def test_calibration_mends_the_distribution_and_keeps_the_order():
     assert np.quantile(mapped[simulated == 10], 0.95) < np.quantile(mapped[simulated == 11], 0.05)
 
 
+def test_amounts_of_those_who_stay_away_take_no_ranks(survey):
+    goes = survey.data.A_Q2 == 2
+    frame = survey.data[["id", *survey.study.questions]].assign(A_Q2_1=survey.data.A_Q2_1.where(goes, 100))
+    amounts = pw.calibrate(survey, pw.read_run(survey, frame)).answers.A_Q2_1
+    assert amounts.mean() == pytest.approx(survey.data.A_Q2_1.mean(), rel=0.02)
+
+
 def test_calibrated_run(survey):
     frame = stock_answers(survey.data)
     run = pw.calibrate(

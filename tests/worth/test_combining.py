@@ -55,6 +55,12 @@ def test_a_useless_simulator_leaves_the_humans_own_interval(guess):
     assert (found.weight, found.effective_n) == (0, 60)
 
 
+def test_humans_who_are_no_random_part_are_refused():
+    truth = np.sort(np.random.default_rng(0).normal(size=1000))
+    with pytest.raises(pw.NotEstimableError, match="too far apart for chance"):
+        pw.combine_mean(np.where(np.arange(1000) < 300, truth, np.nan), truth)
+
+
 def test_too_few_humans():
     with pytest.raises(pw.NotEstimableError, match="Only 5 humans"):
         pw.combine_mean(only(np.arange(99), 5), np.arange(99))

@@ -51,11 +51,12 @@ def coefficient_plot(human: Fit, others: Mapping[str, Sequence[Fit]], labels: Ma
                 alpha=0.75,
                 label=name,
             )
+        axes.locator_params(axis="x", nbins=5)
         axes.set_yticks(rows, [term_label(term, labels) for _, term in own.index])
         response = term_label(getattr(human, equation).response, labels)
         axes.set(
             title=f"{equation.capitalize()}: {response}", xlabel="Coefficient", ylim=(len(own) - 0.2, -0.6)
         )
         if place == 1:
-            figure.legend(loc="outside lower center", ncols=4)
+            figure.legend(loc="outside lower center", ncols=3)
     return figure

@@ -44,12 +44,11 @@ def write_report(
     fits = {name: survey.attempt(name) for name in study.models}
     sections = [sample_section(survey, fits), models_section(study, fits), money_section(study, fits)]
     if study.scenarios or read:
-        scores = score(
-            survey, [*read, *calibrated_runs(survey, read, seed)], absent=absent, reps=reps, seed=seed
-        )
+        calibrated = calibrated_runs(survey, read, seed)
+        scores = score(survey, [*read, *calibrated], absent=absent, reps=reps, seed=seed)
         sections += [
             agreement_section(scores, unmatched_ids(survey, read)),
-            verdicts_section(survey, read, scores, reps, seed),
+            verdicts_section(survey, [*read, *calibrated], scores, reps, seed),
             amounts_section(scores),
             run_models_section(scores),
         ]

@@ -21,10 +21,10 @@ _DIFFERENCES = {
 
 
 def unmatched_ids(survey: Survey, runs: Sequence[Run]) -> pd.DataFrame:
-    """A row for each id that a run lacks or that no human has."""
-    rows = []
+    """A row for each surveyed person whom a run lacks, and each id that no human has."""
+    rows, ids = [], survey.only_surveyed().ids
     for run in runs:
-        rows += [(run.name, person, "absent") for person in survey.ids[~run.present]]
+        rows += [(run.name, person, "absent") for person in ids[~run.present[ids.index]]]
         rows += [(run.name, person, "extra") for person in run.extra_ids]
     return pd.DataFrame(rows, columns=["run", "id", "problem"])
 
@@ -54,6 +54,8 @@ def agreement_section(scores: Scores, unmatched: pd.DataFrame) -> Section:
     if mismatches:
         parts.append(Bullets(mismatches))
 
+    if rejected := [f"{run.name}: {sentence}" for run in scores.runs for sentence in run.rejected]:
+        parts.append(Bullets(rejected))
     parts += _tables(scores)
     findings = list(score_findings.accuracy_findings(scores))
     if mismatches:
@@ -90,7 +92,6 @@ def _numbers(scores: Scores, unmatched: pd.DataFrame) -> dict[str, pd.DataFrame]
         "unmatched_ids": unmatched,
     }
     for run in scores.runs:
-        if run.is_baseline or (run.is_calibrated and not run.file):
-            folder = "baselines" if run.is_baseline else "calibrated"
-            numbers[f"{folder}/{grouping.slug(run.name)}"] = run_table(scores.survey, run)
+        if run.is_baseline:
+            numbers[f"baselines/{grouping.slug(run.name)}"] = run_table(scores.survey, run)
     return numbers

@@ -6,10 +6,12 @@ from pwyw_stats.agreement.scoring import CEILING, Scores
 from pwyw_stats.errors import PwywError
 from pwyw_stats.models.fit import Fit
 from pwyw_stats.reporting.figures.coefficients import coefficient_plot
+from pwyw_stats.reporting.figures.style import PALETTE
 from pwyw_stats.reporting.report.contents import NamedFigure, NamedTable, Part, Section
 from pwyw_stats.reporting.report.sections import grouping
 from pwyw_stats.reporting.report.sections.human_models import tidy_fits
 from pwyw_stats.reporting.tables.regression import table
+from pwyw_stats.runs.run import Run
 
 
 def run_models_section(scores: Scores) -> Section:
@@ -17,13 +19,12 @@ def run_models_section(scores: Scores) -> Section:
     parts: list[Part] = []
     if scores.fits[CEILING]:
         parts.append("As in the paper, runs and humans are compared by the unweighted two-step estimator.")
+    series = _series(scores.runs)
     for name, human in scores.fits[CEILING].items():
         others: dict[str, list[Fit]] = {}
         for run in scores.runs:
-            if not (run.is_baseline or run.is_calibrated) and isinstance(
-                fit := scores.fits[run.name][name], Fit
-            ):
-                others.setdefault(run.setup.model or run.name, []).append(fit)
+            if run.name in series and isinstance(fit := scores.fits[run.name][name], Fit):
+                others.setdefault(series[run.name], []).append(fit)
         if isinstance(human, Fit):
             shown = "the humans' slopes, and a point for each run" if others else "the humans' slopes"
             caption = f"{study.scenario_label(name)}: {shown}."
@@ -47,3 +48,12 @@ def run_models_section(scores: Scores) -> Section:
     }
     numbers = tidy_fits(every_fit, ["run", "scenario"])
     return Section("Models of the runs", parts, {f"run_{name}": frame for name, frame in numbers.items()})
+
+
+def _series(runs: list[Run]) -> dict[str, str]:
+    """The legend entry of each simulated run: its model, or its setup if a few runs share one model."""
+    shown = [run for run in runs if not (run.is_baseline or run.is_calibrated)]
+    models = {run.name: run.setup.model or run.name for run in shown}
+    if len(set(models.values())) == 1 and 1 < len(shown) <= len(PALETTE):
+        return {run.name: grouping.spelt(*run.setup[1:]) or run.name for run in shown}
+    return models

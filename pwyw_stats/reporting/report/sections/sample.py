@@ -36,6 +36,7 @@ _ANSWERS = {
 def sample_section(survey: Survey, fits: Attempts) -> Section:
     study, labels = survey.study, survey.study.labels()
     parts: list[Part] = []
+    unweighted = ["These figures are unweighted."] if _has_weights(survey) else []
     answers = _answers(survey)
     if len(answers):
         decimals = money_decimals(answers["mean"].max())
@@ -46,8 +47,7 @@ def sample_section(survey: Survey, fits: Attempts) -> Section:
             if answers[key].notna().any()
         ]
         notes = currency_notes(study)
-        if any(model.weights for model in study.models.values()):
-            notes.append("These figures are unweighted.")
+        notes += unweighted
         headings = [study.scenario_label(name) for name in study.scenarios]
         parts.append(NamedTable("answers", simple_table("Answers to the scenarios", headings, rows, notes)))
 
@@ -66,6 +66,7 @@ def sample_section(survey: Survey, fits: Attempts) -> Section:
             "Regressors",
             ["n", "Mean", "Std. dev.", "Min.", "Max."],
             _rows(descriptives, labels, [0, 2, 2, 2, 2]),
+            ["Of everyone in the file who has a value. Categories are not listed.", *unweighted],
         )
         parts.append(NamedTable("descriptives", table))
     if len(reliability):
@@ -76,6 +77,10 @@ def sample_section(survey: Survey, fits: Attempts) -> Section:
         parts.append(NamedTable("reliability", table))
     numbers = {"answers": answers, "descriptives": descriptives, "reliability": reliability}
     return Section("Sample", parts, numbers, _findings(survey, answers))
+
+
+def _has_weights(survey: Survey) -> bool:
+    return any(model.weights for model in survey.study.models.values())
 
 
 def _answers(survey: Survey) -> pd.DataFrame:
@@ -126,9 +131,10 @@ def _rows(frame: pd.DataFrame, labels: dict[str, str], decimals: Sequence[int]) 
 
 def _findings(survey: Survey, answers: pd.DataFrame) -> list[str]:
     unit = f" {survey.study.currency}" if survey.study.currency else ""
+    basis = ", unweighted" if _has_weights(survey) else ""
     people = "synthetic people" if survey.synthetic else "people"
     return [
-        f"{survey.study.scenario_label(row['scenario'])}: {row['participation_percent']:.1f}% of "
+        f"{survey.study.scenario_label(row['scenario'])}{basis}: {row['participation_percent']:.1f}% of "
         f"{row['answered']:,} {people} take part. "
         f"Their median amount is {row['median']:,.10g}{unit}"
         + (f", against a list price of {row['list_price']:,.10g}." if row["list_price"] > 0 else ".")

@@ -73,7 +73,7 @@ def score_table(scores: Scores, caption: str, arrangement: Arrangement) -> Descr
             reasons.setdefault(found.reason, []).append(name)
     notes = [
         f"{_INTERVALS} A failed or absent answer counts as wrong. Q1 to Q3 are the paper's names for a "
-        "scenario's questions. A total counts people with every answer right; TF is the yes-or-no ones.",
+        "scenario's questions. A total needs all its answers right; TF total, both yes-or-no ones.",
         "CSA and SSA are the shares of slopes with the humans' sign, and with their verdict on significance "
         f"at {scores.survey.study.scoring.alpha:g}. Jaccard is the slopes significant in both over those in "
         "either, and is undefined if there are none. Slopes are pooled over scenarios.",

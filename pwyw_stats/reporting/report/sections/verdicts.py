@@ -8,7 +8,7 @@ import pandas as pd
 
 from pwyw_stats.agreement.accuracy import Key
 from pwyw_stats.agreement.scoring import Scores
-from pwyw_stats.errors import NotEstimableError, OptionError
+from pwyw_stats.errors import NotEstimableError
 from pwyw_stats.provenance import SYNTHETIC_NOTICE
 from pwyw_stats.reporting.labels import term_label
 from pwyw_stats.reporting.report.contents import Bullets, NamedTable, Part, Section
@@ -18,11 +18,11 @@ from pwyw_stats.reporting.report.sections.score_tables import metric_label
 from pwyw_stats.reporting.tables import numbers
 from pwyw_stats.reporting.tables.description import Description, Row, simple_table
 from pwyw_stats.reporting.tables.money import QUANTITIES
-from pwyw_stats.runs.run import CALIBRATED, Run
+from pwyw_stats.runs.run import CALIBRATED, Run, run_table
 from pwyw_stats.survey.preparation import Survey
 from pwyw_stats.wording import counted, listing
 from pwyw_stats.worth.calibration import calibrate
-from pwyw_stats.worth.combining import Combination, combine
+from pwyw_stats.worth.combining import Combination, combine, complex_design
 from pwyw_stats.worth.means import ASSUMPTION, FEWEST_HUMANS, filled
 from pwyw_stats.worth.mixes import correlation_bounds
 from pwyw_stats.worth.outcomes import leak, paired_outcomes
@@ -54,7 +54,7 @@ def verdicts_section(survey: Survey, runs: Sequence[Run], scores: Scores, reps: 
     eligible = _eligible(runs)
     worth = pd.DataFrame([row for run in eligible for row in _worth(survey, run)], columns=_WORTH)
     parts: list[Part] = []
-    if refused := [run.name for run in runs if leak(run)]:
+    if refused := [run.name for run in runs if leak(run) and not run.is_calibrated]:
         parts.append(
             f"No verdict for {counted(len(refused), 'run')} whose prompts held these humans' answers: "
             f"{listing(refused, 3)}."
@@ -64,15 +64,18 @@ def verdicts_section(survey: Survey, runs: Sequence[Run], scores: Scores, reps: 
         points = [
             _against_baselines(scores, run),
             *_in_humans(survey, worth[worth.run == run.name]),
-            *_mended(scores, run),
+            *_mended(survey, scores, runs, run),
         ]
         parts += [f"{run.name}:", Bullets(points)]
-        for name, scenario in survey.study.scenarios.items():
-            if (survey.data[scenario.questions].isna().all(axis=1) & run.present).sum() < FEWEST_HUMANS:
+        for name in survey.study.scenarios:
+            if (
+                complex_design(survey.study, name)
+                or (~survey.surveyed(name) & run.present).sum() < FEWEST_HUMANS
+            ):
                 continue
             try:
                 found = combine(survey, run, name, reps=reps, seed=seed)
-            except (NotEstimableError, OptionError) as reason:
+            except NotEstimableError as reason:
                 parts.append(f"{survey.study.scenario_label(name)} cannot be combined with the run. {reason}")
                 continue
             combined[run.name, name] = found.tidy()
@@ -83,6 +86,11 @@ def verdicts_section(survey: Survey, runs: Sequence[Run], scores: Scores, reps: 
                 )
             )
     tidy = {"worth": worth}
+    tidy |= {
+        f"calibrated/{slug(run.name)}": run_table(survey, run)
+        for run in runs
+        if run.is_calibrated and not run.file
+    }
     if combined:
         tidy["combined"] = pd.concat(combined, names=["run", "scenario"]).reset_index(["run", "scenario"])
     if len(worth):
@@ -100,6 +108,8 @@ def _eligible(runs: Sequence[Run]) -> list[Run]:
 def _worth(survey: Survey, run: Run) -> Iterator[tuple[object, ...]]:
     """With correlation r, the humans needed fall by at most a share r squared."""
     for name, scenario in survey.study.scenarios.items():
+        if complex_design(survey.study, name):
+            continue
         for quantity, (human, guess) in paired_outcomes(survey, run, scenario).items():
             rows = ~np.isnan(human) & run.present.to_numpy()
             if rows.sum() >= FEWEST_HUMANS:
@@ -131,7 +141,11 @@ def _against_baselines(scores: Scores, run: Run) -> str:
 
 
 def _in_humans(survey: Survey, worth: pd.DataFrame) -> Iterator[str]:
-    if worth.empty:
+    reasons = {name: complex_design(survey.study, name) for name in survey.study.scenarios}
+    for name, reason in reasons.items():
+        if reason:
+            yield f"{survey.study.scenario_label(name)}: its worth is not judged. {reason}"
+    if worth.empty and not all(reasons.values()):
         yield f"With fewer than {FEWEST_HUMANS} paired humans, its worth cannot be judged."
     for scenario, rows in worth.groupby("scenario", sort=False):
         savings = (
@@ -145,17 +159,16 @@ def _in_humans(survey: Survey, worth: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _mended(scores: Scores, run: Run) -> Iterator[str]:
-    both = [
-        other for name in (run.name, run.name + CALIBRATED) for other in scores.runs if other.name == name
-    ]
+def _mended(survey: Survey, scores: Scores, runs: Sequence[Run], run: Run) -> Iterator[str]:
+    """Rates of participation are of everyone simulated, as calibration sets them."""
+    both = [other for name in (run.name, run.name + CALIBRATED) for other in runs if other.name == name]
     if len(both) < 2:
         yield "There are too few human answers to calibrate it."
         return
-    for name, scenario in scores.survey.study.scenarios.items():
+    for name, scenario in survey.study.scenarios.items():
         answers = [
             frame[scenario.participation].dropna()
-            for frame in (both[0].answers, both[1].answers, scores.survey.data)
+            for frame in (both[0].answers, both[1].answers, survey.data)
         ]
         rates = [(said == scenario.yes).mean() for said in answers]
         distance, exact = (
@@ -171,7 +184,7 @@ def _mended(scores: Scores, run: Run) -> Iterator[str]:
         if np.isfinite(exact).all():
             changes.append(f"exact amounts from {exact[0]:.0%} to {exact[1]:.0%}")
         if changes:
-            yield f"{scores.survey.study.scenario_label(name)}: calibration takes {listing(changes)}."
+            yield f"{survey.study.scenario_label(name)}: calibration takes {listing(changes)}."
 
 
 def _findings(survey: Survey, worth: pd.DataFrame) -> Iterator[str]:

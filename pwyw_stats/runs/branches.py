@@ -1,0 +1,35 @@
+"""Whose choice a run's amounts follow, its own or the human's, and what stands on the other branch."""
+
+from dataclasses import replace
+
+from pwyw_stats.runs.run import GUIDED, Run
+from pwyw_stats.survey.preparation import Survey
+
+
+def on_its_branches(survey: Survey, run: Run) -> Run:
+    """With its condition recognised, and without the zeros that some tools write for "not asked"."""
+    if not run.setup.condition and _follows_human_branches(survey, run):
+        run = replace(run, setup=run.setup._replace(condition=GUIDED))
+    choices = survey.data if run.is_guided else run.answers
+    amounts = {
+        scenario.amount: run.answers[scenario.amount].mask(
+            (run.answers[scenario.amount] == 0) & (choices[scenario.participation] != scenario.yes)
+        )
+        for scenario in survey.study.scenarios.values()
+    }
+    return replace(run, answers=run.answers.assign(**amounts))
+
+
+def _follows_human_branches(survey: Survey, run: Run) -> bool:
+    """Whether the run prices only those whose human said yes, even where it said no itself."""
+    contradicts_itself = False
+    for scenario in survey.study.scenarios.values():
+        amounts, own = run.answers[scenario.amount], run.answers[scenario.participation]
+        human_goes = survey.data[scenario.participation] == scenario.yes
+        declines = own.notna() & (own != scenario.yes)
+        has_fillers = ((amounts == 0) & ~human_goes).any()
+        priced = amounts > 0 if has_fillers else amounts.notna()
+        if (priced & ~human_goes).any():
+            return False
+        contradicts_itself |= bool((priced & declines).any())
+    return contradicts_itself
