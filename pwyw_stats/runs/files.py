@@ -21,7 +21,7 @@ from pwyw_stats.survey.files.reading import SUFFIXES
 from pwyw_stats.survey.files.sheet import Sheet, header_key, matching_headers
 from pwyw_stats.survey.preparation import DataSource, Survey, as_sheet, holds_synthetic
 from pwyw_stats.survey.problems import Problem, ValidationError
-from pwyw_stats.survey.schemas import UNIQUE_ID, is_allowed
+from pwyw_stats.survey.schemas import UNIQUE_ID, is_allowed, is_unique_id
 from pwyw_stats.survey.study.description import Study
 from pwyw_stats.wording import counted, listing
 
@@ -101,7 +101,7 @@ def _require_sound(
             fault = f"it is coded 0 and 1, but must be {item.allowed(study.language)}"
             faults.append(Problem(None, study.header(question), "", fault))
     if not faults:
-        unusable = ids[ids.isna() | ids.duplicated(keep=False)].fillna("")
+        unusable = ids[~is_unique_id(ids)].fillna("")
         faults = [
             Problem(row, str(ids.name), value, UNIQUE_ID)
             for row, value in zip(unusable.index, unusable, strict=True)

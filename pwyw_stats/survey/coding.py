@@ -57,9 +57,10 @@ def code_sheet(study: Study, sheet: Sheet, names: Iterable[str]) -> Coded:
             answers[name] = answers[name].mask(unasked & answers[name].isin([parse.NONE_TICKED]))
         for header, rows in unreadable.items():
             allowed = "1 or 0, for ticked or not" if len(columns) > 1 else item.allowed(study.language)
-            if item.is_numeric and any(map(has_decimal_comma, parse.as_text(columns[header][rows]))):
-                allowed += f". {DECIMAL_COMMA_ADVICE}"
-            problems += cell_problems(sheet, [header], sheet.cells.index[rows], allowed)
+            found = cell_problems(sheet, [header], sheet.cells.index[rows], allowed)
+            if item.is_numeric and any(has_decimal_comma(problem.value) for problem in found):
+                found = [problem._replace(allowed=f"{allowed}. {DECIMAL_COMMA_ADVICE}") for problem in found]
+            problems += found
             problems += _label_conflicts(item, header, sheet)
             problems += _undeclared_non_answers(item, columns[header], sheet)
     return Coded(pd.DataFrame(answers), headers, problems)

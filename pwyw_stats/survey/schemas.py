@@ -21,7 +21,7 @@ def answer_schema(study: Study) -> pa.DataFrameSchema:
     columns, across = {}, []
     if study.data.id:
         unique = pa.Check(
-            lambda ids: ids.notna() & ~ids.duplicated(keep=False),
+            is_unique_id,
             name=study.data.id,
             error=UNIQUE_ID,
             ignore_na=False,
@@ -71,6 +71,10 @@ def failures(schema: pa.DataFrameSchema, frame: pd.DataFrame) -> Iterator[tuple[
                 raise
             passed = error.check_output.to_numpy(dtype=bool)
             yield error.check.name, error.check_output.index[~passed], error.check.error
+
+
+def is_unique_id(ids: "pd.Series[str]") -> "pd.Series[bool]":
+    return ids.notna() & ~ids.duplicated(keep=False)
 
 
 def is_allowed(item: Item, values: "pd.Series[float]") -> "pd.Series[bool]":

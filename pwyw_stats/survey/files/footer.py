@@ -8,8 +8,8 @@ import pandas as pd
 from pwyw_stats.errors import ReadError
 
 _SUMMARY = re.compile(
-    r"((grand "
-    r"|sub)?totals?|sum|mean|average|avg|median|min(imum)?|max(imum)?|count|n|sd|st(an)?d\w*\.? ?dev\w*"
+    r"((grand |sub)?totals?|sum|mean|average|avg|median|min(imum)?|max(imum)?"
+    r"|count|n|sd|st(an)?d\w*\.? ?dev\w*"
     r"|합계|총계|총합|소계|계|평균|중앙값|표준 ?편차|최[대소댓솟]값?|summe|gesamt|mittelwert)[:. ]*(\(.*\))?",
     re.IGNORECASE,
 )

@@ -1,11 +1,12 @@
 """Numbers as people type them: 5,000 or ₩5,000 or 5000원 or 3,5."""
 
 import re
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from pwyw_stats.estimation.arrays import Floats
 
@@ -47,6 +48,12 @@ def parse_numbers(text: Texts, decimal: Decimal, currency: str | None = None) ->
     valid = bare.str.fullmatch(number.replace(r"\d", "[0-9]"))
     digits = bare.where(valid).str.replace(group, "", regex=True).str.replace(",", ".").str.lstrip("+")
     return _floats(digits)
+
+
+def integers_if_whole(numbers: Floats) -> NDArray[Any]:
+    """Unless one is missing, has a fraction, or is too large for a float to hold exactly."""
+    is_whole = ((numbers == numbers.round()) & (np.abs(numbers) < 2**53)).all()
+    return numbers.astype(np.int64) if is_whole else numbers
 
 
 def _floats(text: Texts) -> Floats:

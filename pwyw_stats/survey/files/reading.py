@@ -13,7 +13,7 @@ from pwyw_stats.errors import OptionError, PwywError, ReadError
 from pwyw_stats.models.formulas.formula import parse_formula
 from pwyw_stats.provenance import ORIGIN_COLUMN
 from pwyw_stats.survey.files import formats
-from pwyw_stats.survey.files.numbers import EMPTY_WORDS, Decimal, parse_numbers
+from pwyw_stats.survey.files.numbers import EMPTY_WORDS, Decimal, integers_if_whole, parse_numbers
 from pwyw_stats.survey.files.sheet import Sheet, matching_headers
 from pwyw_stats.survey.files.value_labels import NonAnswerRule, coded_frame
 from pwyw_stats.wording import listing, require_choice, suggestion
@@ -123,8 +123,7 @@ def _typed(text: "pd.Series[str]", decimal: Decimal) -> "pd.Series[Any]":
     # Leading zeros and more digits than a float holds are the marks of an id.
     is_id = text.str.fullmatch(r"(0\d+|\d{16,})").any()
     if not is_id and text[gaps].str.lower().isin(EMPTY_WORDS).all():
-        is_whole = not gaps.any() and (numbers == numbers.round()).all() and np.abs(numbers).max() < 2**53
-        return pd.Series(numbers.astype(np.int64) if is_whole else numbers, index=text.index)
+        return pd.Series(integers_if_whole(numbers), index=text.index)
     words = text.mask(text.isin(["", "NA"]))
     if words.dropna().str.lower().isin(["true", "false"]).all():
         return words.str.lower().eq("true").astype("boolean" if words.hasnans else bool)

@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from pwyw_stats.errors import OptionError, ReadError
+from pwyw_stats.survey.files.numbers import integers_if_whole
 from pwyw_stats.survey.files.sheet import Sheet
 from pwyw_stats.wording import listing, require_choice, suggestion
 
 NonAnswerRule: TypeAlias = Literal["missing", "keep"] | Sequence[str]
 
 _PHRASE = (
-    r"refus(e|ed|al)|declined?( to (answer|state))?|(don.?t|do not) know|dk|no "
-    r"(answer|response)|non.?response"
+    r"refus(e|ed|al)|declined?( to (answer|state))?|(don.?t|do not) know|dk"
+    r"|no (answer|response)|non.?response"
     r"|prefer not to (say|answer)|not (answered|applicable|asked|stated|ascertained)|missing|skipped"
     r"|inapplicable|n/a|무응답|모름|(잘 )?모르겠(다|음)|(응답 ?)?거[부절]|비해당|해당 ?없음|결측"
 )
@@ -51,10 +51,11 @@ def non_answers_in(cells: "pd.Series[Any]", labels: Mapping[Any, str]) -> Iterat
         return
     customary = {code for code in codes & labels.keys() if _CUSTOMARY_CODE.fullmatch(f"{code:.12g}")}
     rest = (codes - customary) or {0}
+    lowest, highest = min(rest), max(rest)
     is_bipolar = min(codes) == -max(codes)
     for code in sorted(used & labels.keys()):
         words = bare_label(code, labels[code]).strip().casefold()
-        stands_apart = (code < 0 <= min(rest) and not is_bipolar) or code > max(rest) + 1
+        stands_apart = (code < 0 <= lowest and not is_bipolar) or code > highest + 1
         if _NO_ANSWER.fullmatch(words) or (code in customary and stands_apart and not _ANSWER.search(words)):
             yield NonAnswer(str(cells.name), float(code), labels[code])
 
@@ -77,8 +78,8 @@ def coded_frame(sheet: Sheet, rule: NonAnswerRule | None) -> pd.DataFrame:
             frame[name] = frame[name].mask(frame[name] == code)
     for name in labelled:
         # As from a CSV file, so that statsmodels names the levels of C(name) as we do.
-        if frame[name].dtype == float and ((frame[name] % 1 == 0) & (frame[name].abs() < 2**53)).all():
-            frame[name] = frame[name].astype(np.int64)
+        if frame[name].dtype == float:
+            frame[name] = integers_if_whole(frame[name].to_numpy())
     return frame
 
 

@@ -32,8 +32,8 @@ def unmatched_ids(survey: Survey, runs: Sequence[Run]) -> pd.DataFrame:
 def agreement_section(scores: Scores, unmatched: pd.DataFrame) -> Section:
     parts: list[Part] = [
         f"{len(scores.survey.data):,} people are scored. Three baselines need no language model, and "
-        "predict each person "
-        "from other people only. Resampling the humans shows how far their own model agrees with itself."
+        "predict each person from other people only. "
+        "Resampling the humans shows how far their own model agrees with itself."
     ]
     if all(run.is_baseline for run in scores.runs):
         parts.append(

@@ -46,8 +46,7 @@ def sample_section(survey: Survey, fits: Attempts) -> Section:
             for key, label in _ANSWERS.items()
             if answers[key].notna().any()
         ]
-        notes = currency_notes(study)
-        notes += unweighted
+        notes = [*currency_notes(study), *unweighted]
         headings = [study.scenario_label(name) for name in study.scenarios]
         parts.append(NamedTable("answers", simple_table("Answers to the scenarios", headings, rows, notes)))
 
