@@ -1,0 +1,33 @@
+import threading
+
+import numpy as np
+import pytest
+
+from pwyw_stats import threads
+
+
+@pytest.fixture(autouse=True)
+def three_threads(monkeypatch):
+    monkeypatch.setattr(threads, "thread_count", lambda: 3)
+
+
+def test_parts_run_together_and_come_back_in_order():
+    all_started = threading.Barrier(3, timeout=30)
+
+    def square(number):
+        all_started.wait()
+        return number**2
+
+    assert threads.in_threads(square, [3, 1, 2]) == [9, 1, 4]
+
+
+def test_the_callers_rules_for_floating_point_errors_hold():
+    with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
+        threads.in_threads(np.log, [np.ones(3), np.zeros(3)])
+
+
+def test_shared_work_starts_no_threads_of_its_own():
+    def threads_used(_):
+        return {threading.get_ident(), *threads.in_threads(lambda _: threading.get_ident(), range(4))}
+
+    assert [len(used) for used in threads.in_threads(threads_used, range(3))] == [1, 1, 1]
