@@ -4,8 +4,9 @@ A model gives each row's log likelihood and its derivatives in those indexes; th
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from itertools import compress
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from pwyw_stats.linalg.arrays import Floats, Integers, row_blocks
 from pwyw_stats.linalg.regressors import Regressors
 from pwyw_stats.messages import listing
 from pwyw_stats.phrases import Phrase
+from pwyw_stats.threads import in_threads
 
 _WARM_START_ROWS = 20_000
 _WARM_ROWS_PER_TERM = 200
@@ -77,21 +79,25 @@ class LikelihoodBlock(NamedTuple):
 
 def evaluate(blocks: Sequence[LikelihoodBlock], point: Floats) -> Evaluation:
     """Return the log likelihood and its derivatives. The value is NaN or -inf at an impossible point."""
-    value = 0.0
+    chunks = [chunk for block in blocks for chunk in block.chunks()]
+    n_rows = sum(len(block.people) for block in blocks)
+    with np.errstate(all="ignore"):
+        parts = in_threads(partial(_evaluate_chunk, point), chunks, n_rows)
+        return Evaluation(*(reduce(add, terms) for terms in zip(*parts, strict=True)))
+
+
+def _evaluate_chunk(point: Floats, chunk: LikelihoodBlock) -> Evaluation:
     gradient = np.zeros(len(point))
     # The information is this matrix plus its transpose, so its diagonal blocks are halved.
     half = np.zeros((len(point), len(point)))
-    with np.errstate(all="ignore"):
-        for chunk in (chunk for block in blocks for chunk in block.chunks()):
-            logliks, first, second = chunk.at(point)
-            value += float(chunk.weights @ logliks)
-            for index, slope, hessians in zip(chunk.indexes, first, second, strict=True):
-                gradient[index.span] += (chunk.weights * slope) @ index.matrix
-                for other, hessian in zip(chunk.indexes, hessians, strict=False):
-                    if hessian is not None:
-                        cross = index.matrix.cross(-chunk.weights * hessian, other.matrix)
-                        half[index.span, other.span] += cross / 2 if other is index else cross
-    return Evaluation(value, gradient, half + half.T)
+    logliks, first, second = chunk.at(point)
+    for index, slope, hessians in zip(chunk.indexes, first, second, strict=True):
+        gradient[index.span] += (chunk.weights * slope) @ index.matrix
+        for other, hessian in zip(chunk.indexes, hessians, strict=False):
+            if hessian is not None:
+                cross = index.matrix.cross(-chunk.weights * hessian, other.matrix)
+                half[index.span, other.span] += cross / 2 if other is index else cross
+    return Evaluation(float(chunk.weights @ logliks), gradient, half + half.T)
 
 
 def scores(blocks: Sequence[LikelihoodBlock], point: Floats) -> list[tuple[slice, ScoreBlock]]:
@@ -99,10 +105,15 @@ def scores(blocks: Sequence[LikelihoodBlock], point: Floats) -> list[tuple[slice
     score_blocks = []
     with np.errstate(all="ignore"):
         for block in blocks:
-            slopes = np.hstack([chunk.at(point).first for chunk in block.chunks()]) * block.weights
+            parts = in_threads(partial(_weighted_slopes, point), block.chunks(), len(block.people))
+            slopes = np.hstack(parts)
             for (span, matrix), slope in zip(block.indexes, slopes, strict=True):
                 score_blocks.append((span, ScoreBlock(matrix, slope, block.people)))
     return score_blocks
+
+
+def _weighted_slopes(point: Floats, chunk: LikelihoodBlock) -> Floats:
+    return np.asarray(chunk.at(point).first) * chunk.weights
 
 
 def maximize(

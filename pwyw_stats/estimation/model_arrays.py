@@ -9,6 +9,7 @@ import numpy as np
 
 from pwyw_stats.inference.sampling import SamplingDesign
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask, take_rows
+from pwyw_stats.linalg.orthonormal import Basis, orthonormal_basis
 from pwyw_stats.phrases import Phrase
 
 
@@ -85,3 +86,7 @@ class ModelArrays:
     @property
     def observed_weights(self) -> Floats:
         return self.weights.take(self.observed_rows)
+
+    @cached_property
+    def outcome_basis(self) -> Basis:
+        return orthonormal_basis(self.x)

@@ -8,7 +8,6 @@ from pwyw_stats.estimation.estimates import EstimatorResult
 from pwyw_stats.estimation.model_arrays import ModelArrays
 from pwyw_stats.inference.leverage import FULL_LEVERAGE
 from pwyw_stats.inference.sampling import MANY_UNITS, degrees_of_freedom_of
-from pwyw_stats.linalg.orthonormal import orthonormal_basis
 from pwyw_stats.linalg.row_forms import squared_lengths
 
 # Rows with less leverage hardly change a small effective number, so a long sample need not sum them.
@@ -20,7 +19,7 @@ def for_few_observations(arrays: ModelArrays, estimates: EstimatorResult) -> Est
 
     A row that has a term to itself leaves no residual, so it is given the model's error variance.
     """
-    basis = orthonormal_basis(arrays.x)
+    basis = arrays.outcome_basis
     weights = arrays.observed_weights
     bread = np.linalg.inv(basis.gram(weights))
     leverage = squared_lengths(basis.regressors, np.linalg.cholesky(bread)) * weights

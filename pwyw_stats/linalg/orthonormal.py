@@ -61,7 +61,7 @@ class Basis:
 
 
 def orthonormal_basis(matrix: Floats, last: Floats | None = None, among: Mask | None = None) -> Basis:
-    """Return the basis of a matrix, or of the rows that `among` marks, and of any `last` column.
+    """Return the basis of a matrix, or of the rows that `among` marks, and of any `last` columns.
 
     The basis of a long matrix may refer to that matrix instead of copying it.
     """
@@ -70,7 +70,7 @@ def orthonormal_basis(matrix: Floats, last: Floats | None = None, among: Mask | 
     if among is not None:
         matrix = take_rows(matrix, among)
     if last is not None:
-        matrix = np.concatenate([matrix.T, last[None]]).T
+        matrix = np.vstack([matrix.T, last.T]).T
     n_terms = matrix.shape[1]
     columns, centring, gram, size = _centred(matrix, overwrite=last is not None)
     correlation, scale = _correlation(gram)
@@ -106,7 +106,7 @@ def _without_a_copy(matrix: Floats, last: Floats | None = None, among: Mask | No
         stored = stored.where(among)
     if last is not None:
         stored = stored.beside(Regressors.of(last))
-        to_terms = block_diag(to_terms, np.eye(1))
+        to_terms = block_diag(to_terms, np.eye(stored.width - len(to_terms)))
     correlation, scale = _correlation(stored.cross(None) / len(stored))
     kept = correlation.diagonal() != 0
     if not kept.any() or len(kept) < len(to_terms):
@@ -147,14 +147,9 @@ def _with_sparse_dummies(matrix: Floats) -> tuple[Regressors, Floats]:
     return Regressors((others.columns,), sparse), to_terms[is_dummy.argsort(kind="stable").argsort()]
 
 
-def redundant_columns(matrix: Floats) -> Mask:
-    """Return which columns are linear combinations of earlier ones."""
-    if basis := _without_a_copy(matrix):
-        return basis.redundant
-    _, _, gram, _ = _centred(matrix, overwrite=False)
-    correlation, _ = _correlation(gram)
-    _, unexplained = _cholesky_in_order(correlation)
-    return unexplained <= _REDUNDANT_SHARE
+def redundant_columns(matrix: Floats, last: Floats | None = None) -> Mask:
+    """Return which columns of a matrix, and of any `last` ones, are linear combinations of earlier ones."""
+    return orthonormal_basis(matrix, last).redundant
 
 
 def require_full_rank(basis: Basis, terms: Sequence[str], equation: str) -> None:

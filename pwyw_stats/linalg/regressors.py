@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.linalg import block_diag
 
-from pwyw_stats.linalg.arrays import BLOCK_ROWS, Floats, Integers, Mask, row_blocks
+from pwyw_stats.linalg.arrays import BLOCK_ROWS, Floats, Integers, Mask, in_blocks
+from pwyw_stats.threads import in_threads
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -128,20 +129,18 @@ class Regressors:
         other = self if other is None else other
         # A matrix times its own transpose takes half the work.
         is_square = other is self and (weights is None or weights.min(initial=0) >= 0)
-        if is_square and weights is not None:
-            row_factors: Floats | None = np.sqrt(weights)
-        else:
-            row_factors = weights
         height = self._dense_width
         width = other._dense_width
+
+        def product(rows: slice) -> Floats:
+            factors = None if weights is None else np.sqrt(weights[rows]) if is_square else weights[rows]
+            left = self.columns_of(rows if among is None else among[rows], factors)
+            right = left if is_square else other.columns_of(rows)
+            return np.asarray(np.dot(left, right.T))
+
+        size = max(_CROSS_CELLS // max(height, width, 1), BLOCK_ROWS // 4)
         stored = np.zeros((self._stored_width, other._stored_width))
-        for rows in row_blocks(len(other), max(_CROSS_CELLS // max(height, width, 1), BLOCK_ROWS // 4)):
-            factors = None if row_factors is None else row_factors[rows]
-            scaled = self._scaled(rows if among is None else among[rows], factors)
-            if is_square:
-                stored[:height, :width] += scaled @ scaled.T
-            else:
-                stored[:height, :width] += _joined([scaled @ piece[rows] for piece in other.dense])
+        stored[:height, :width] = sum(in_blocks(product, len(other), size))
         if self.sparse is not None or other.sparse is not None:
             matching = self if among is None else self[among]
             if matching.sparse is not None:
@@ -168,8 +167,9 @@ class Regressors:
     def totals(self, factors: Floats, groups: Integers, n_groups: int) -> Floats:
         """Return the sum within each group of the rows, each times its factor."""
         stored = np.zeros((self._stored_width, n_groups))
-        for position, column in enumerate(column for piece in self.dense for column in piece.T):
-            stored[position] = np.bincount(groups, column * factors, n_groups)
+        columns = [column for piece in self.dense for column in piece.T]
+        sums = in_threads(lambda column: np.bincount(groups, column * factors, n_groups), columns, len(self))
+        stored[: len(columns)] = np.reshape(sums, (len(columns), n_groups))
         if self.sparse is not None:
             cells = _scaled_sparse(self.sparse, factors).tocoo()
             np.add.at(stored[self._dense_width :], (cells.col, groups[cells.row]), cells.data)
@@ -192,11 +192,11 @@ class Regressors:
         products = [values @ piece for piece in self._pieces]
         return _joined([each if isinstance(each, np.ndarray) else each.toarray() for each in products])
 
-    def _scaled(self, rows: slice | Integers, factors: Floats | None) -> Floats:
-        """Return some rows of the dense pieces, each times its factor, as columns."""
+    def columns_of(self, rows: slice | Integers, factors: Floats | None = None) -> Floats:
+        """Return some rows of the dense pieces, each times its factor, as the columns of a new array."""
         pieces = [_rows(piece, rows).T for piece in self.dense]
         if factors is None:
-            return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+            return np.ascontiguousarray(pieces[0]) if len(pieces) == 1 else np.concatenate(pieces)
         scaled = np.empty((self._dense_width, len(factors)))
         start = 0
         for piece in pieces:

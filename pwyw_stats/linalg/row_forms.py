@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pwyw_stats.linalg.arrays import Floats, Integers, row_blocks
+from pwyw_stats.linalg.arrays import Floats, Integers, in_blocks, row_blocks
 from pwyw_stats.linalg.regressors import Regressors
 
 _BLOCK_ROWS = 4096
@@ -14,10 +14,14 @@ def squared_lengths(rows: Regressors, matrix: Floats) -> Floats:
     """Return the squared length of each row of `rows @ matrix`."""
     if rows.sparse is not None:
         return row_forms(rows, matrix @ matrix.T, rows)
+    to_columns = (matrix if rows.rotation is None else rows.rotation @ matrix).T
     squares = np.empty(len(rows))
-    for block in row_blocks(len(rows), _BLOCK_ROWS):
-        columns = (rows[block] @ matrix).T
-        squares[block] = np.einsum("ij,ij->j", columns, columns)
+
+    def measure(block: slice) -> None:
+        columns = to_columns @ rows.columns_of(block)
+        np.einsum("ij,ij->j", columns, columns, out=squares[block])
+
+    in_blocks(measure, len(rows), 2 * _BLOCK_ROWS)
     return squares
 
 

@@ -17,7 +17,6 @@ from pwyw_stats.estimation.selection.over_rho import WeakIdentificationSets
 from pwyw_stats.inference.intervals import ConfidenceSet
 from pwyw_stats.inference.scores import ScoreBlock
 from pwyw_stats.linalg.arrays import Floats
-from pwyw_stats.linalg.orthonormal import orthonormal_basis
 from pwyw_stats.linalg.regressors import Regressors, least_squares
 
 _GRID_POINTS = 201
@@ -66,7 +65,7 @@ class RhoTests(WeakIdentificationSets):
     def __init__(self, arrays: ModelArrays, probit: Probit) -> None:
         self._arrays = arrays
         self._probit = probit
-        basis = orthonormal_basis(arrays.x)
+        basis = arrays.outcome_basis
         x = basis.regressors
         self._to_beta = basis.to_terms
         weights = arrays.observed_weights

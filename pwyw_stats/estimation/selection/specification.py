@@ -8,6 +8,7 @@ from pwyw_stats.estimation.selection.twostep import SecondStep
 from pwyw_stats.inference.intervals import WaldTest, two_sided_p, wald_test
 from pwyw_stats.linalg.orthonormal import orthonormal_basis, redundant_columns
 from pwyw_stats.linalg.regressors import least_squares
+from pwyw_stats.threads import in_threads
 
 _SPREAD_LEVEL = 0.01
 
@@ -25,23 +26,27 @@ def spread_terms(arrays: ModelArrays, step: SecondStep) -> dict[str, float]:
     null = orthonormal_basis(np.array([np.ones(len(weights)), step.derivatives[0]]).T)
     bread = np.linalg.inv(null.gram(weights))
     excess = least_squares(null.regressors, step.residuals**2, weights, bread)[1] * weights
-    projections = bread @ ((null.columns.T * weights) @ arrays.x)
+    weighted_null = null.columns.T * weights
     design = arrays.design.domain(arrays.observed)
-    statistics = {}
-    for position, column in enumerate(arrays.x.T):
+
+    def score_test(position: int) -> float:
+        column = arrays.x[:, position]
         if np.ptp(column) == 0 or (arrays.instruments and arrays.instruments.endogenous[position]):
-            continue
-        scores = (column - null.columns @ projections[:, position]) * excess
+            return np.nan
+        projection = bread @ np.dot(weighted_null, column)
+        scores = (column - null.columns @ projection) * excess
         variance = design.covariance(scores[:, None]).item()
-        statistics[position] = scores.sum() / np.sqrt(variance) if variance else 0.0
-    p_values = two_sided_p(np.array(list(statistics.values()))) * len(statistics)
-    positions = np.array(list(statistics), dtype=int)[p_values < _SPREAD_LEVEL]
+        return float(scores.sum() / np.sqrt(variance)) if variance else 0.0
+
+    statistics = np.array(in_threads(score_test, range(arrays.x.shape[1]), len(weights)))
+    p_values = two_sided_p(statistics) * np.count_nonzero(~np.isnan(statistics))
+    positions = np.flatnonzero(p_values < _SPREAD_LEVEL)
     if not positions.size:
         return {}
 
     means = np.average(arrays.x[:, positions], axis=0, weights=weights)
     products = (arrays.x[:, positions] - means) * step.mills[:, None]
-    is_new = ~redundant_columns(np.column_stack([arrays.x, step.mills, products]))[-len(positions) :]
+    is_new = ~redundant_columns(arrays.x, np.column_stack([step.mills, products]))[-len(positions) :]
     return {
         arrays.outcome_terms[position]: float(mean)
         for position, mean in zip(positions[is_new], means[is_new], strict=True)

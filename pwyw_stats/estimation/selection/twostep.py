@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -136,11 +136,10 @@ def fit_twostep(arrays: ModelArrays, probit: Probit, step: SecondStep, rho_rule:
     if arrays.instruments:
         first_stage_f = first_stage_strength(arrays, arrays.instruments, step.multipliers.T * step.mills)
 
-    slopes = step.weights * step.derivatives[0] * step.lambdas
-    through_mills = probit.regressors.cross(slopes, step.instruments, arrays.observed_rows).T
+    through_probit = _through_probit(arrays, probit, step)
 
     def jacobian_of(is_robust: bool) -> Floats:
-        jacobian = _jacobian(arrays, probit, step, through_mills, is_robust)
+        jacobian = _jacobian(arrays, probit, step, through_probit, is_robust)
         if is_clipped:
             jacobian[-2:] = np.outer([math.copysign(1, slope), 0], jacobian[-3])
         return jacobian
@@ -219,15 +218,35 @@ def _is_constant(column: Floats) -> bool:
     return bool(column.max() - column.min() <= 1e-14 * abs(column[0]))
 
 
+class _ThroughProbit(NamedTuple):
+    """Derivatives, in the probit's coefficients, of the sums that the second step sets to zero.
+
+    `fitted` is that of the fitted side of the normal equations, and `variance` that of the correction to
+    sigma. `residuals` has a row for the residuals times each multiplier of the Mills ratio.
+    """
+
+    fitted: Floats
+    variance: Floats
+    residuals: Floats
+
+
+def _through_probit(arrays: ModelArrays, probit: Probit, step: SecondStep) -> _ThroughProbit:
+    first, second, _ = step.derivatives
+    rows = arrays.observed_rows
+    weighted_first = step.weights * first
+    fitted = probit.regressors.cross(weighted_first * step.lambdas, step.instruments, rows).T
+    residual_terms = step.multipliers.T * (step.residuals * weighted_first)
+    sums = probit.regressors.sums_among(rows, [step.weights * second * step.lambdas**2, *residual_terms])
+    return _ThroughProbit(fitted, sums[0], sums[1:])
+
+
 def _jacobian(
-    arrays: ModelArrays, probit: Probit, step: SecondStep, through_mills: Floats, robust: bool
+    arrays: ModelArrays, probit: Probit, step: SecondStep, through: _ThroughProbit, robust: bool
 ) -> Floats:
     """Return the derivatives of the estimates in the probit, the normal equations and the variance's moment.
 
-    `through_mills` is the probit's effect on the fitted side of the normal equations. The terms in the
-    residuals have mean zero under the model, so Heckman's covariance omits them.
+    The terms in the residuals have mean zero under the model, so Heckman's covariance omits them.
     """
-    first, second, _ = step.derivatives
     slope = step.slope
     sigma = step.sigma
     n_gamma = len(probit.coefficients)
@@ -235,20 +254,16 @@ def _jacobian(
     d_equations = np.eye(n_gamma + n_beta + 1)[n_gamma:]
     d_normal = d_equations[:-1]
     d_variance = d_equations[-1]
-    weighted_first = step.weights * first
-    rows = arrays.observed_rows
-    d_normal[:, :n_gamma] = -through_mills
+    d_normal[:, :n_gamma] = -through.fitted
+    d_variance[:n_gamma] = -through.variance
     of_mills = slice(-step.multipliers.shape[1], None)
-    residual_terms = step.multipliers.T * (step.residuals * weighted_first) if robust else ()
-    sums = probit.regressors.sums_among(rows, [step.weights * second * step.lambdas**2, *residual_terms])
-    d_variance[:n_gamma] = -sums[0]
     if robust:
-        d_normal[:, :n_gamma] += step.basis.to_terms[of_mills].T @ sums[1:]
-        d_variance[:n_gamma] -= 2 * step.beta[of_mills] @ sums[1:]
+        d_normal[:, :n_gamma] += step.basis.to_terms[of_mills].T @ through.residuals
+        d_variance[:n_gamma] -= 2 * step.beta[of_mills] @ through.residuals
 
     d_coefficients = step.bread @ d_normal
     d_beta = step.basis.to_terms @ d_coefficients
-    d_variance -= 2 * (weighted_first * step.lambdas) @ step.multipliers @ d_beta[of_mills]
+    d_variance -= 2 * (step.weights * step.derivatives[0] * step.lambdas) @ step.multipliers @ d_beta[of_mills]
     if arrays.instruments:
         d_variance -= 2 * (step.weights * step.residuals) @ step.basis.regressors @ d_coefficients
     d_sigma = d_variance / (2 * sigma * step.weights.sum())

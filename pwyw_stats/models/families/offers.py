@@ -94,7 +94,7 @@ class OpenEnded(WithSelection):
         elif self.zeros == "drop" and zero.any():
             unusable.append((Phrase("a zero offer"), int(zero.sum())))
         observed = observed & ~zero
-        require_finite(y[observed][:, None], (response.code,), source, observed)
+        require_finite(y.compress(observed)[:, None], (response.code,), source, observed)
         return Responses(y, amounts, observed, unusable, zero, zero & (self.zeros == "unselected"))
 
     def allows(self, y: Floats) -> Mask:

@@ -12,7 +12,7 @@ from pwyw_stats.display import Display, Displayed, as_in_r, format_number, p_as_
 from pwyw_stats.estimation.estimates import Disagreement, EstimatorResult
 from pwyw_stats.estimation.resampling.deletion import InfluentialRow
 from pwyw_stats.inference.intervals import WaldTest, wald_test
-from pwyw_stats.linalg.arrays import Floats, Mask
+from pwyw_stats.linalg.arrays import Floats, Mask, take_rows
 from pwyw_stats.linalg.orthonormal import redundant_columns
 from pwyw_stats.messages import listing
 from pwyw_stats.models.formulas.columns import row_label
@@ -303,6 +303,6 @@ def _excluded_positions(sample: Sample, family: ModelOptions, separating: Mask) 
     ]
     if not candidates:
         return []
-    columns = np.vstack([arrays.x.T, arrays.z.T[candidates].take(arrays.observed_rows, axis=1)]).T
-    repeated = redundant_columns(np.asfortranarray(columns))[arrays.x.shape[1] :]
+    columns = take_rows(arrays.z[:, candidates], arrays.observed)
+    repeated = redundant_columns(arrays.x, columns)[arrays.x.shape[1] :]
     return [position for position, is_copy in zip(candidates, repeated, strict=True) if not is_copy]

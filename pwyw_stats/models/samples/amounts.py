@@ -139,6 +139,7 @@ def outcome_values(
         raw = evaluate(check_expression(response.logged), columns)
     if not isinstance(values, np.ndarray):
         raise DataError(f"The outcome {response.code} must be numeric, but holds {values[0]!r}.")
-    y[rows] = values
-    amounts[rows] = raw if isinstance(raw, np.ndarray) else values
+    positions = np.flatnonzero(rows)
+    y[positions] = values
+    amounts[positions] = raw if isinstance(raw, np.ndarray) else values
     return y, amounts

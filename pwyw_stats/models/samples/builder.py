@@ -1,6 +1,7 @@
 """Which rows are in a sample, why the others are not, and the sampling design of those that are."""
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -99,11 +100,10 @@ def keep_complete(rows: Mask, columns: Columns, reasons: list[tuple[str, int]]) 
     """Return those of `rows` that have a value in every column, and count the others in `reasons`."""
     gaps = {name: rows & is_missing(column) for name, column in columns.items()}
     gaps = {name: is_gap for name, is_gap in gaps.items() if is_gap.any()}
-    is_incomplete = np.any(list(gaps.values()), axis=0)
+    is_incomplete = reduce(np.logical_or, gaps.values(), np.zeros_like(rows))
     if gaps:
-        reasons.append(
-            (Phrase("missing {columns}", columns=listing(gaps, alternatives=True)), int(is_incomplete.sum()))
-        )
+        reason = Phrase("missing {columns}", columns=listing(gaps, alternatives=True))
+        reasons.append((reason, int(np.count_nonzero(is_incomplete))))
     return np.asarray(rows & ~is_incomplete)
 
 

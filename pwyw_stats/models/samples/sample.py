@@ -173,7 +173,10 @@ def build_sample(source: ModelFrame, family: ResponseModel) -> Sample:
         recoded=int(np.count_nonzero(unselected)),
         switching=switching,
     )
-    fault = _why_too_few(source, family, rows) or family.why_no_fit(source, y[observed], amounts[observed])
+    # With a long and scattered mask, compress is several times faster than indexing.
+    y = y.compress(observed, axis=0)
+    observed_amounts = amounts.compress(observed, axis=0)
+    fault = _why_too_few(source, family, rows) or family.why_no_fit(source, y, observed_amounts)
     if fault:
         raise NotEstimableError(joined([fault, *rows.sentences()]))
     _require_shared_levels(outcome.regressors, used, observed)
@@ -185,7 +188,7 @@ def build_sample(source: ModelFrame, family: ResponseModel) -> Sample:
     instruments = family.build_instruments(source, x_design, observed)
     terms = z_design.terms, x_design.terms
     arrays = ModelArrays(
-        selected[used], z, observed[used], y[observed], x, *terms, design.subset(used), instruments
+        selected[used], z, observed[used], y, x, *terms, design.subset(used), instruments
     )
     if isinstance(family, RepeatedAnswers) and family.person:
         arrays = PanelArrays.of(arrays, source.people[family.person][used])
@@ -203,7 +206,7 @@ def build_sample(source: ModelFrame, family: ResponseModel) -> Sample:
         zero_offers,
         design,
         rows,
-        amounts[observed],
+        observed_amounts,
     )
 
 
