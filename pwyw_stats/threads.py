@@ -25,7 +25,9 @@ _FEWEST_ROWS = 50_000
 _CORES = Lock()
 
 
-def in_threads(work: Callable[[Part], Result], parts: Sequence[Part], n_rows: float = math.inf) -> list[Result]:
+def in_threads(
+    work: Callable[[Part], Result], parts: Sequence[Part], n_rows: float = math.inf
+) -> list[Result]:
     """Return the result of the work on each part, in order, so that no sum depends on the threads.
 
     `n_rows` is the length of the sample that the work reads.

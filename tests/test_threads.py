@@ -1,8 +1,11 @@
 import threading
 
 import numpy as np
+import pandas as pd
 import pytest
+from helpers import OUTCOME, SELECTION, visitors
 
+import pwyw_stats as pw
 from pwyw_stats import threads
 
 
@@ -31,3 +34,13 @@ def test_shared_work_starts_no_threads_of_its_own():
         return {threading.get_ident(), *threads.in_threads(lambda _: threading.get_ident(), range(4))}
 
     assert [len(used) for used in threads.in_threads(threads_used, range(3))] == [1, 1, 1]
+
+
+@pytest.mark.filterwarnings("ignore::pwyw_stats.PwywWarning")
+@pytest.mark.parametrize("options", [{}, {"method": "ml", "cluster": "town"}])
+def test_a_long_fit_is_the_same_in_one_thread_and_in_three(monkeypatch, options):
+    data = visitors(90_000).assign(town=np.arange(90_000) % 8)
+    shared = pw.heckman(SELECTION, f"{OUTCOME} + bs(age, df=4) - age", data, **options).tidy()
+    monkeypatch.setattr(threads, "thread_count", lambda: 1)
+    alone = pw.heckman(SELECTION, f"{OUTCOME} + bs(age, df=4) - age", data, **options).tidy()
+    pd.testing.assert_frame_equal(shared, alone, rtol=1e-9, atol=0)

@@ -79,6 +79,12 @@ class ConfidenceSet(NamedTuple):
             np.fmin(self.to_above, other.to_above),
         )
 
+    def holding(self, values: Floats, null: Floats | float = 0) -> "ConfidenceSet":
+        """Return the intervals widened to hold these values. An interval of NaN stays NaN."""
+        sides = (np.where(gap > 0, np.inf, 0) for gap in (values - null, null - values))
+        points = np.where(np.isnan(self.low), np.nan, [values, values, *sides])
+        return self.union(ConfidenceSet(*points))
+
     def either(self, other: "ConfidenceSet") -> "ConfidenceSet":
         """Return intervals that hold both, with the larger of the two p-values."""
         statistic = np.fmin(self.statistic, other.statistic)

@@ -263,7 +263,9 @@ def _jacobian(
 
     d_coefficients = step.bread @ d_normal
     d_beta = step.basis.to_terms @ d_coefficients
-    d_variance -= 2 * (step.weights * step.derivatives[0] * step.lambdas) @ step.multipliers @ d_beta[of_mills]
+    d_variance -= (
+        2 * (step.weights * step.derivatives[0] * step.lambdas) @ step.multipliers @ d_beta[of_mills]
+    )
     if arrays.instruments:
         d_variance -= 2 * (step.weights * step.residuals) @ step.basis.regressors @ d_coefficients
     d_sigma = d_variance / (2 * sigma * step.weights.sum())

@@ -251,7 +251,7 @@ class Inference:
             limits = np.full((4, len(values)), np.nan)
             limits[:, known] = over_rho.contrasts(gradients[known], critical[known], -intercepts)
             limits[:2, known] += intercepts
-            interval = self._made_robust(interval, ConfidenceSet(*limits))
+            interval = self._made_robust(interval, ConfidenceSet(*limits).holding(values))
         return TidyEstimate.of(values, std_errors, interval, df)
 
     @cached_property
@@ -326,21 +326,18 @@ class Inference:
         usual = self._usual_confidence_set(critical, null)
         is_sigma_or_rho = reported.mask(reported.on_scale("log", "correlation")) & wanted
         robust = self._robust_tests if self.reasons_for_doubt or is_sigma_or_rho.any() else None
+        # The test of each rho can reject the estimate itself, which its interval must still hold.
+        values = reported.values.clip(*reported.limits)
         if robust and robust.reasons:
-            over_rho = robust.confidence_set(
-                reported, n_values, critical, null, ~np.isnan(usual.low) & wanted
-            )
-            return self._made_robust(usual, over_rho)
+            has_interval = ~np.isnan(usual.low) & wanted
+            over_rho = robust.confidence_set(reported, n_values, critical, null, has_interval)
+            return self._made_robust(usual, over_rho.holding(values, null))
         if not (robust and robust.gives_error_terms) or (self.draws is not None and not self._is_weak):
             return usual
         if self.draws is None and self.estimates.jackknife is None:
             usual = ConfidenceSet(*np.where(is_sigma_or_rho, np.nan, usual))
-        # The test of each rho can reject the two-step's own sigma, which its interval must still hold.
-        values = reported.values.clip(*reported.limits)
-        sides = (np.where(gap > 0, np.inf, 0) for gap in (values - null, null - values))
-        point = ConfidenceSet(*np.where(is_sigma_or_rho, [values, values, *sides], np.nan))
         over_rho = robust.confidence_set(reported, n_values, critical, null, is_sigma_or_rho)
-        return usual.union(point).union(over_rho)
+        return usual.union(over_rho.holding(values, null))
 
     def _usual_confidence_set(self, critical: Floats, null: Floats) -> ConfidenceSet:
         """Return Wald intervals, except where the bootstrap or the profile likelihood gives a better one."""

@@ -187,9 +187,7 @@ def build_sample(source: ModelFrame, family: ResponseModel) -> Sample:
     design = builder.design_of_all_rows(eligible)
     instruments = family.build_instruments(source, x_design, observed)
     terms = z_design.terms, x_design.terms
-    arrays = ModelArrays(
-        selected[used], z, observed[used], y, x, *terms, design.subset(used), instruments
-    )
+    arrays = ModelArrays(selected[used], z, observed[used], y, x, *terms, design.subset(used), instruments)
     if isinstance(family, RepeatedAnswers) and family.person:
         arrays = PanelArrays.of(arrays, source.people[family.person][used])
         require_nested(family, arrays, source.index[used])

@@ -177,3 +177,13 @@ def test_a_log_is_not_advised_for_a_log(left, options):
     )
     assert "boundary solution" in summary
     assert "its log" not in summary
+
+
+def test_an_interval_holds_its_estimate_where_the_two_step_rejects_the_rho_of_ml():
+    donors = reference_data("charity").sample(500, random_state=46)
+    selection = "respond ~ log(avggift) + resplast + weekslast + propresp + mailsyear"
+    fit = pw.heckman(selection, "log(gift) ~ log(avggift) + resplast + mailsyear", donors, method="ml")
+    for table in (fit.tidy(), fit.estimate("outcome.resplast + rho")):
+        assert table.estimate.between(table.conf_low, table.conf_high).all()
+        excludes_zero = (table.conf_low > 0) | (table.conf_high < 0)
+        assert (excludes_zero == (table.p_value < 0.05))[table.p_value.notna()].all()
