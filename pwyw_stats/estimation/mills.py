@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import erfcx, log_ndtr, ndtr
 
-from pwyw_stats.linalg.arrays import Floats, in_blocks
+from pwyw_stats.linalg.arrays import Floats, row_by_row
 
 # An index at which the ratio and all its derivatives are exactly zero in double precision.
 CERTAIN_INDEX = 50.0
@@ -34,13 +34,7 @@ def inverse_mills(index: ArrayLike) -> Floats:
     [50.02, 0.7979, 0.0552]
     """
     values = np.asarray(index, dtype=float)
-    flat = values.ravel()
-    ratio = np.empty(len(flat))
-
-    def fill(rows: slice) -> None:
-        ratio[rows], _ = mills_and_log_cdf(flat[rows])
-
-    in_blocks(fill, len(flat))
+    ratio = row_by_row(lambda part: mills_and_log_cdf(part)[:1], values.ravel())
     return ratio.reshape(values.shape)[()]
 
 

@@ -1,6 +1,6 @@
 """Array types, and the division of long arrays into blocks of rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,6 +23,21 @@ def row_blocks(n_rows: int, size: int = BLOCK_ROWS) -> list[slice]:
 def in_blocks(work: Callable[[slice], Result], n_rows: int, size: int = BLOCK_ROWS) -> list[Result]:
     """Return the result of the work on each block of rows. A long sample is shared among the cores."""
     return in_threads(work, row_blocks(n_rows, size), n_rows)
+
+
+def row_by_row(function: Callable[..., Sequence[Floats]], *columns: Floats) -> Floats:
+    """Apply a function of each row to columns, in blocks. Return its results as the rows of a matrix."""
+    n_rows = len(columns[0])
+    if n_rows <= BLOCK_ROWS:
+        return np.array(function(*columns))
+    n_results = len(function(*(column[:1] for column in columns)))
+    results = np.empty((n_results, n_rows))
+
+    def fill(rows: slice) -> None:
+        np.stack(function(*(column[rows] for column in columns)), out=results[:, rows])
+
+    in_blocks(fill, n_rows)
+    return results
 
 
 def take_rows(matrix: Floats, rows: Mask) -> Floats:

@@ -16,7 +16,7 @@ from pwyw_stats.estimation.selection.instruments import first_stage
 from pwyw_stats.estimation.selection.over_rho import WeakIdentificationSets
 from pwyw_stats.inference.intervals import ConfidenceSet
 from pwyw_stats.inference.scores import ScoreBlock
-from pwyw_stats.linalg.arrays import Floats
+from pwyw_stats.linalg.arrays import Floats, row_by_row
 from pwyw_stats.linalg.regressors import Regressors, least_squares
 
 _GRID_POINTS = 201
@@ -78,12 +78,15 @@ class RhoTests(WeakIdentificationSets):
         on_mills, self._mills = least_squares(x, mills, weights, self._bread, self._instruments)
         self._fits = np.array([on_y, on_mills]).T
         spare = mills - self._instruments @ on_mills if arrays.instruments else self._mills
-        products, slopes = self._products_and_slopes(mills, spare)
+        index = probit.index.take(arrays.observed_rows)
+        terms = row_by_row(self._products_and_slopes, self._y, self._mills, spare, index, mills)
+        products = terms[:-2].T
+        slopes = terms[-2:]
         self._products = ScoreBlock(Regressors.of(products), weights, arrays.observed_rows)
         slopes *= weights
         sums = probit.regressors.sums_among(arrays.observed_rows, list(slopes))
         through_probit = probit.covariance @ sums.T
-        del mills, slopes
+        del mills, index
 
         # Without instruments the last two products repeat the second and third.
         count = products.shape[1]
@@ -142,15 +145,18 @@ class RhoTests(WeakIdentificationSets):
     def _powers(self) -> Floats:
         return np.vander(self._path.rho * self._path.sigma, 3, increasing=True)
 
-    def _products_and_slopes(self, mills: Floats, spare: Floats) -> tuple[Floats, Floats]:
-        """Return the products for each observed person, and the derivatives of two of them in the index."""
-        y = self._y
-        m = self._mills
-        slope, hessian, _ = mills_derivatives(self._probit.index.take(self._arrays.observed_rows), mills)
+    def _products_and_slopes(
+        self, y: Floats, m: Floats, spare: Floats, index: Floats, mills: Floats
+    ) -> list[Floats]:
+        """Return each person's products, and then the derivatives of two of them in the index.
+
+        `y` and `m` are the residuals of the outcome and of the Mills ratio.
+        """
+        slope, hessian, _ = mills_derivatives(index, mills)
         products = [y * y, y * m, m * m, -slope, np.ones(len(y))]
         if self._arrays.instruments:
             products += [spare * y, spare * m]
-        return np.array(products).T, np.array([-hessian, slope * spare])
+        return [*products, -hessian, slope * spare]
 
     def _path_at(self, rho: Floats) -> _MomentPath:
         """Solve the moments for sigma at each rho, and leave out any rho that has no solution."""

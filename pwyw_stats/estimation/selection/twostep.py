@@ -19,7 +19,7 @@ from pwyw_stats.estimation.probit import Probit
 from pwyw_stats.estimation.selection.instruments import first_stage, first_stage_strength
 from pwyw_stats.inference.influence import Influence
 from pwyw_stats.inference.scores import ScoreBlock
-from pwyw_stats.linalg.arrays import Floats, Integers, take_rows
+from pwyw_stats.linalg.arrays import Floats, Integers, row_by_row, take_rows
 from pwyw_stats.linalg.orthonormal import Basis, orthonormal_basis, require_full_rank
 from pwyw_stats.linalg.regressors import Regressors, least_squares
 from pwyw_stats.phrases import Phrase
@@ -43,7 +43,7 @@ class SecondStep:
     bread: Floats
     weights: Floats
     residuals: Floats
-    derivatives: tuple[Floats, Floats, Floats]
+    derivatives: Floats
     beta: Floats
     sigma: float
     mills_vif: float
@@ -93,7 +93,7 @@ def _regression(
     require_residuals(arrays.y, residuals)
 
     beta = basis.to_terms @ coefficients
-    derivatives = mills_derivatives(index, mills)
+    derivatives = row_by_row(mills_derivatives, index, mills)
     lambdas = multipliers @ beta[-multipliers.shape[1] :]
     sigma = math.sqrt(weights @ (residuals**2 - lambdas**2 * derivatives[0]) / weights.sum())
     return SecondStep(
@@ -263,9 +263,8 @@ def _jacobian(
 
     d_coefficients = step.bread @ d_normal
     d_beta = step.basis.to_terms @ d_coefficients
-    d_variance -= (
-        2 * (step.weights * step.derivatives[0] * step.lambdas) @ step.multipliers @ d_beta[of_mills]
-    )
+    on_lambdas = step.weights * step.derivatives[0] * step.lambdas
+    d_variance -= 2 * (on_lambdas @ step.multipliers) @ d_beta[of_mills]
     if arrays.instruments:
         d_variance -= 2 * (step.weights * step.residuals) @ step.basis.regressors @ d_coefficients
     d_sigma = d_variance / (2 * sigma * step.weights.sum())
