@@ -11,7 +11,7 @@ from pwyw_stats.estimation.box_cox import box_cox_bounds, fit_box_cox
 from pwyw_stats.estimation.distributions import BOX_COX, DISTRIBUTIONS, NORMAL, Distribution, DistributionName
 from pwyw_stats.estimation.estimates import EstimatorResult
 from pwyw_stats.estimation.model_arrays import ModelArrays
-from pwyw_stats.estimation.nonparametric.bracket_tests import shape_test
+from pwyw_stats.estimation.nonparametric.bracket_tests import BracketTests
 from pwyw_stats.linalg.arrays import Floats
 from pwyw_stats.models.families.bounded import Bounded
 from pwyw_stats.models.money.willingness import Highest, WillingnessToPay
@@ -75,21 +75,27 @@ class Brackets(Bounded):
         return super().maximize(arrays, near)
 
     def specification_tests(
-        self, source: ModelFrame, sample: Sample, inference: Inference
+        self, source: ModelFrame, sample: Sample, inference: Inference, turnbull: BracketTests | None = None
     ) -> dict[str, SpecificationTest]:
         if self.selection:
             return {}
         # A panel fit does not maximize the pooled likelihood, so none of its parameters is counted.
         n_parameters = 0 if self.panel else 1 + len(self.error_parameters)
         tests = super().specification_tests(source, sample, inference)
-        return tests | self._turnbull_test(source, sample, inference, n_parameters)
+        turnbull = turnbull or BracketTests(sample.arrays)
+        return tests | self._turnbull_test(source, sample, inference, turnbull, n_parameters)
 
     def _turnbull_test(
-        self, source: ModelFrame, sample: Sample, inference: Inference, n_parameters: int
+        self,
+        source: ModelFrame,
+        sample: Sample,
+        inference: Inference,
+        turnbull: BracketTests,
+        n_parameters: int,
     ) -> dict[str, SpecificationTest]:
         # The test needs the distribution alone, without the questions that bids add to it.
         share_above = Bounded.fitted_answers(self, source, sample, inference).share_above
-        test = shape_test(sample.arrays, share_above, n_parameters)
+        test = turnbull.shape(share_above, n_parameters)
         if test is None:
             return {}
         message = Phrase(

@@ -15,7 +15,7 @@ from pwyw_stats.estimation.distributions import BOX_COX, NORMAL
 from pwyw_stats.estimation.estimates import EstimatorResult
 from pwyw_stats.estimation.follow_up import fit_follow_up
 from pwyw_stats.estimation.model_arrays import ModelArrays
-from pwyw_stats.estimation.nonparametric.bracket_tests import BidQuestion, binomial_loglik, consistency_test
+from pwyw_stats.estimation.nonparametric.bracket_tests import BidQuestion, BracketTests, binomial_loglik
 from pwyw_stats.estimation.selection.box_cox import fit_box_cox_ml
 from pwyw_stats.estimation.selection.ml import RhoChoice, fit_ml
 from pwyw_stats.inference.intervals import WaldTest, wald_test
@@ -31,6 +31,7 @@ from pwyw_stats.models.families.follow_up import (
 )
 from pwyw_stats.models.families.selection import SELECTION_HELP, WithSelectionCorrection
 from pwyw_stats.models.family import Family
+from pwyw_stats.models.formulas.columns import subset
 from pwyw_stats.models.formulas.formula import NO_FORMULA, Formula, parse_formula, parse_right_side
 from pwyw_stats.models.money.answers import FittedAnswers, above_if_selected
 from pwyw_stats.models.money.indexes import Indexes
@@ -144,7 +145,7 @@ class DichotomousChoice(WithSelectionCorrection, Brackets):
         bounds = bid_bounds(answers, self.bids, self.answers, self.yes, self.spike)
         if not self._follow_up:
             return self.bounded(answers, bounds)
-        separate = np.hstack([self._bounds_of_answer(answers, number) for number in range(2)])
+        separate = np.vstack([self._bounds_of_answer(answers, number).T for number in range(2)]).T
         answers.refuse(
             (separate == 0).any(axis=1) & (not self.shape.can_be_negative),
             f'follow_up="{self.follow_up}" needs positive bids or distribution="normal", but a bid is zero',
@@ -181,13 +182,14 @@ class DichotomousChoice(WithSelectionCorrection, Brackets):
         answers = super().fitted_answers(source, sample, inference)
         if self.selection and self.shape is BOX_COX:
             answers = replace(answers, chance_above=_box_cox_above_if_selected)
-        return replace(answers, questions=tuple(self._questions(source, sample)))
+        return replace(answers, questions=tuple(self._questions(_given(source, sample))))
 
     def willingness(self, sample: Sample) -> WillingnessToPay:
         return self._willingness(sample, self.bids[0], Phrase("bid"), has_spike=bool(self.spike))
 
     def utility(self, source: ModelFrame, sample: Sample, inference: Inference, level: float) -> pd.DataFrame:
-        return utility_table(inference, self.shape, self.bids[0], self._first_bids(source, sample), level)
+        first_bids = _given(source, sample).amounts(self.bids[0])
+        return utility_table(inference, self.shape, self.bids[0], first_bids, level)
 
     def loglik_in_money(self, source: ModelFrame, sample: Sample, estimates: EstimatorResult) -> float:
         return estimates.loglik
@@ -201,7 +203,7 @@ class DichotomousChoice(WithSelectionCorrection, Brackets):
         weights = sample.arrays.weights
         histories = np.zeros(len(weights))
         null = 0.0
-        for question in self._questions(source, sample):
+        for question in self._questions(_given(source, sample)):
             asked = ~np.isnan(question.accepted)
             null += binomial_loglik(histories[asked], question.accepted[asked], weights[asked])
             histories = 3 * histories + np.nan_to_num(question.accepted, nan=2)
@@ -210,18 +212,22 @@ class DichotomousChoice(WithSelectionCorrection, Brackets):
         return statistics | {"mcfadden_r2": mcfadden_r2}
 
     def specification_tests(
-        self, source: ModelFrame, sample: Sample, inference: Inference
+        self, source: ModelFrame, sample: Sample, inference: Inference, turnbull: BracketTests | None = None
     ) -> dict[str, SpecificationTest]:
+        valued = self._valued(source, sample)
+        turnbull = turnbull or BracketTests(_of_answers(valued.arrays))
         if self._follow_up:
             same = replace(self, follow_up="same")
             tests = tests_against_same(self._follow_up, same, self._as_same(sample), inference)
             # The second answers also decide the parameters, so counting none of them is conservative.
-            return tests | self._turnbull_test(source, self._valued(source, sample), inference, 0)
-        tests = super().specification_tests(source, sample, inference)
+            return tests | self._turnbull_test(source, valued, inference, turnbull, 0)
+        tests = super().specification_tests(source, sample, inference, turnbull)
         if len(self.bids) == 1:
             return tests
         title = "LR test that first and follow-up answers agree"
-        test = consistency_test(_of_answers(sample.arrays), list(self._questions(source, sample)))
+        distinct, ways = _given(source, sample).distinct()
+        totals = np.bincount(ways, sample.arrays.observed_weights).astype(float)
+        test = turnbull.consistency(list(self._questions(distinct)), totals)
         if test is None:
             title = "Wald test that WTP does not depend on the first bid"
             test = self._starting_point_test(source, sample)
@@ -276,7 +282,7 @@ class DichotomousChoice(WithSelectionCorrection, Brackets):
     def _starting_point_test(self, source: ModelFrame, sample: Sample) -> WaldTest | None:
         """Test the rank of the first bid as a regressor, for designs that seldom ask the same amount."""
         arrays = _of_answers(sample.arrays)
-        ranks = pd.Series(self._first_bids(source, sample)).rank(pct=True).fillna(0.5)
+        ranks = pd.Series(_given(source, sample).amounts(self.bids[0])).rank(pct=True).fillna(0.5)
         extended = replace(
             arrays,
             y=box_cox_bounds(sample.observed_amounts),
@@ -289,19 +295,13 @@ class DichotomousChoice(WithSelectionCorrection, Brackets):
             return wald_test(estimates.values[rank], estimates.covariance[np.ix_(rank, rank)])
         return None
 
-    def _first_bids(self, source: ModelFrame, sample: Sample) -> Floats:
-        rows = _answered(sample)
-        return Answers(source.outcome.response, rows, source.index).amounts(self.bids[0])[rows]
-
-    def _questions(self, source: ModelFrame, sample: Sample) -> Iterator[BidQuestion]:
-        rows = _answered(sample)
-        given = Answers(source.outcome.response, rows, source.index)
-        low, high = np.full((2, np.count_nonzero(rows)), [[-np.inf], [np.inf]])
+    def _questions(self, given: Answers) -> Iterator[BidQuestion]:
+        low, high = np.full((2, len(given.asked)), [[-np.inf], [np.inf]])
         asked = [(self.spike, self.spike)] if self.spike else []
         for bid, answer in [*asked, *zip(self.bids, self.answers, strict=True)]:
-            bids = np.zeros(len(low)) if bid == self.spike else self.shape.logged(given.amounts(bid)[rows])
+            bids = np.zeros(len(low)) if bid == self.spike else self.shape.logged(given.amounts(bid))
             # Someone who would pay nothing has answered every bid already.
-            accepted = np.where(bids < high, given.yes_or_no(answer, self.yes)[rows], np.nan)
+            accepted = np.where(bids < high, given.yes_or_no(answer, self.yes), np.nan)
             yield BidQuestion(bid, bids, accepted, np.array([low, high]).T)
             low, high = np.where(accepted == 1, bids, low), np.where(accepted == 0, bids, high)
 
@@ -310,11 +310,11 @@ def _box_cox_above_if_selected(at: Indexes, amounts: Floats) -> Floats:
     return above_if_selected(at, BOX_COX.given(at.errors).on_its_scale(amounts))
 
 
-def _answered(sample: Sample) -> Mask:
-    """Return which of the rows read are in the outcome equation."""
+def _given(source: ModelFrame, sample: Sample) -> Answers:
+    """Return the answers of the people in the outcome equation."""
     rows = sample.used.copy()
     rows[rows] = sample.arrays.observed
-    return rows
+    return Answers(subset(source.outcome.response, rows), rows[rows], source.index[rows])
 
 
 def _of_answers(arrays: ModelArrays) -> ModelArrays:

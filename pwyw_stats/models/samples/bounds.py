@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pwyw_stats.errors import DataError, OptionError
-from pwyw_stats.linalg.arrays import Floats, Mask
+from pwyw_stats.inference.blocks import crossed, first_rows
+from pwyw_stats.linalg.arrays import Floats, Integers, Mask
 from pwyw_stats.models.design_columns import refuse_rows
 from pwyw_stats.models.formulas.columns import Column, Columns, as_column, is_missing, row_label
 from pwyw_stats.models.samples.codes import Content, RealColumns, refuse_codes
@@ -49,6 +50,15 @@ class Answers:
             coded[given] = took_part(column[np.flatnonzero(given)], name, yes, option="yes")
         return coded
 
+    def distinct(self) -> tuple["Answers", Integers]:
+        """Return one row for each way of answering, and the position of every row's way among them."""
+        ways = self.asked.astype(np.intp)
+        for column in self.columns.values():
+            ways = crossed(ways, pd.factorize(column)[0] + 1)
+        firsts = first_rows(ways)
+        columns = {name: column[firsts] for name, column in self.columns.items()}
+        return Answers(columns, self.asked[firsts], self.index[firsts], self.real), ways
+
     def refuse_codes(self, amounts: Columns, rows: Mask, content: Content = "money") -> None:
         refuse_codes(amounts, rows, self.index, self.real, content)
 
@@ -63,7 +73,7 @@ def bracket_bounds(answers: Answers, lower: str, upper: str) -> Floats:
     edges = np.intersect1d(low[(low < 0) & (low != high)], high[(high < 0) & (low != high)])
     for name, ends in {lower: low, upper: high}.items():
         answers.refuse_codes({name: ends}, answers.asked & ~np.isin(ends, edges))
-    if np.isfinite(high[~np.isnan(low)]).all():
+    if (np.isfinite(high) | np.isnan(low)).all():
         answers.refuse_codes({upper: high}, low != high, "closed top")
     answers.refuse(low > high, f"{lower} is above {upper}")
     answers.refuse((low == np.inf) | (high == -np.inf), f"{lower} and {upper} leave no possible amount")
@@ -116,6 +126,6 @@ def paired_names(bids: Sequence[str] | str, answers: Sequence[str] | str) -> tup
 
 
 def _with_open_ends(low: Floats, high: Floats) -> Floats:
-    bounds = np.array([np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)]).T
+    bounds = np.array([np.fmax(low, -np.inf), np.fmin(high, np.inf)]).T
     bounds[np.isinf(bounds).all(axis=1)] = np.nan
     return bounds

@@ -129,15 +129,17 @@ def price_list_bounds(
 
     All rules agree on a consistent list. A blank says nothing, so one beside the switch widens the bracket.
     """
-    levels, yeses, noes = _answers_by_price(answers, prices, yes)
+    lists, list_of_row = answers.distinct()
+    counts = np.bincount(list_of_row)
+    levels, yeses, noes = _answers_by_price(lists, prices, yes)
     n_answers = (yeses + noes).sum(axis=1)
     noes_below, yeses_above = _contradictions(yeses, noes)
     n_mistakes = (noes_below + yeses_above).min(axis=1)
     has_both = yeses.any(axis=1) & noes.any(axis=1)
-    n_regular = int((has_both & (n_mistakes == 0)).sum())
+    n_regular = int(counts @ (has_both & (n_mistakes == 0)))
     _, last_no = _first_and_last(noes > 0)
     first_yes, _ = _first_and_last(yeses > 0)
-    n_reversed = int((has_both & (last_no < first_yes)).sum())
+    n_reversed = int(counts @ (has_both & (last_no < first_yes)))
     if n_reversed > n_regular:
         raise DataError(
             f"More lists switch from no to yes as the price rises ({n_reversed:,}) than from yes to no "
@@ -146,15 +148,14 @@ def price_list_bounds(
 
     lowest, highest = _switching_points(noes_below, yeses_above, rule)
     edges = np.concatenate([[-np.inf], levels, [np.inf]])
-    bounds = np.array([edges[lowest], edges[highest + 1]]).T
+    bounds = np.array([edges[lowest], edges[highest + 1]])
     most_mistakes = {"drop": 0, "repair": np.ceil(n_answers / _ANSWERS_PER_REPAIR)}.get(rule, np.inf)
-    is_unbounded = np.isinf(bounds).all(axis=1)
+    is_unbounded = np.isinf(bounds).all(axis=0)
     removed = (n_mistakes > most_mistakes) | (is_unbounded & (n_answers > 0))
-    bounds[removed | is_unbounded] = np.nan
-    n_multiple = int((n_mistakes > 0).sum()) - n_reversed
-    return PriceListBounds(
-        bounds, removed, Switching(rule, int((n_answers > 0).sum()), n_multiple, n_reversed)
-    )
+    bounds[:, removed | is_unbounded] = np.nan
+    n_multiple = int(counts @ (n_mistakes > 0)) - n_reversed
+    switching = Switching(rule, int(counts @ (n_answers > 0)), n_multiple, n_reversed)
+    return PriceListBounds(bounds.take(list_of_row, axis=1).T, removed[list_of_row], switching)
 
 
 def _contradictions(yeses: Floats, noes: Floats) -> tuple[Floats, Floats]:
@@ -210,13 +211,12 @@ def _answers_by_price(
     codes = {str(code) for name in prices for code in distinct_values(answers.columns[name][rows])}
     if codes:
         took_part(pd.Categorical(sorted(codes)), "The price list", yes, option="yes")
-        is_blank = np.isnan(said.T.take(rows, axis=1).T)
+        is_blank = np.isnan(said[rows])
         for name in np.compress(is_blank.all(axis=0), list(prices)):
             raise DataError(f"Nobody answered {name}. Leave it out of prices.")
         if is_blank.any() and not (said == 0).any():
             raise DataError("The price list has yeses and blanks only. If a blank means no, fill it in.")
     asked_prices = np.array(list(prices.values()))
     levels = np.unique(asked_prices)
-    is_at_level = (levels[:, None] == asked_prices).astype(float)
-    # Sums and minima across a few columns are several times faster in column-major order.
-    return levels, (is_at_level @ (said.T == 1)).T, (is_at_level @ (said.T == 0)).T
+    is_at_level = (asked_prices[:, None] == levels).astype(float)
+    return levels, (said == 1) @ is_at_level, (said == 0) @ is_at_level
