@@ -16,9 +16,10 @@ from pwyw_stats.errors import NotEstimableError
 from pwyw_stats.estimation.censored import Standardised, in_bracket, maximize_censored, one_sided
 from pwyw_stats.estimation.distributions import BOX_COX, NORMAL, BoxCox
 from pwyw_stats.estimation.estimates import EstimatorResult
+from pwyw_stats.estimation.leave_out import climbs_without_each
 from pwyw_stats.estimation.likelihood import Derivatives, Index, LikelihoodBlock, evaluate, scores
 from pwyw_stats.estimation.model_arrays import ModelArrays
-from pwyw_stats.estimation.newton import Evaluation, newton_raphson
+from pwyw_stats.estimation.newton import Evaluation, Maximum, newton_raphson
 from pwyw_stats.inference.influence import Influence
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask
 from pwyw_stats.linalg.regressors import Regressors
@@ -31,6 +32,10 @@ _FIRST_POWER = 0.5
 _SMALLEST_POWER_WITH_ZEROS = 0.01
 # Below this power, a series keeps more digits than the closed forms do.
 _NEARLY_ZERO = 1e-4
+# This stands for the log of a zero amount, which any power that allows zeros takes to zero.
+_LOG_OF_ZERO = -1e5
+_SUBSAMPLE_ROWS = 15_000
+_SUBSAMPLE_ROWS_PER_TERM = 200
 
 
 def box_cox_bounds(bounds: Floats) -> Floats:
@@ -86,29 +91,65 @@ def fit_box_cox(arrays: ModelArrays, near: EstimatorResult | None = None) -> Est
     """Fit the model of Box and Cox (1964) to `box_cox_bounds`. A refit keeps the pivot of `near`."""
     shape = starting_shape(arrays.y, arrays.observed_weights, near)
     bounds = Standardised(replace(arrays, y=shape.on_its_scale(arrays.y)))
-    # This fit makes the checks of identification, and gives the start.
-    _, first = maximize_censored(arrays, bounds, NORMAL)
-    start = np.append(first.point, shape.power)
-    limits = limits_with_power(len(start), arrays.y, shape.power)
-    likelihood = _likelihood(arrays.y, bounds, shape.pivot)
-    point, loglik, information, converged = newton_raphson(likelihood, start, is_concave=False, limits=limits)
+    limits = limits_with_power(len(bounds.start) + 1, arrays.y, shape.power)
+    likelihood_of = partial(_likelihood, arrays.y, bounds, shape.pivot)
+    likelihood = likelihood_of(np.arange(len(arrays.y)))
+    optimum = from_a_subsample(
+        likelihood, likelihood_of, len(arrays.y), np.append(bounds.start, shape.power), limits
+    )
+    if optimum is None:
+        # This fit makes the checks of identification, and gives the start.
+        _, first = maximize_censored(arrays, bounds, NORMAL)
+        optimum = newton_raphson(
+            likelihood, np.append(first.point, shape.power), is_concave=False, limits=limits
+        )
+    point, loglik, information, converged = optimum
     if not converged or point[-2] <= 0:
         raise NotEstimableError(
             Phrase("The answers do not determine the shape of a Box-Cox distribution."),
             'Choose a distribution, such as distribution="lognormal".',
         )
     is_free = (point != limits).all(axis=0)
-    values, jacobian = bounds.natural(point[:-1])
-    jacobian = block_diag(jacobian, np.array([[1], [0]]))
+    jacobian = block_diag(bounds.natural(point[:-1])[1], np.array([[1], [0]]))
     bread = bread_of_free(jacobian, information, is_free)
+
+    def natural(at: Floats) -> Floats:
+        return np.append(bounds.natural(at[:-1])[0], [at[-1], shape.pivot])
+
     return EstimatorResult(
-        np.append(values, [point[-1], shape.pivot]),
+        natural(point),
         bread @ jacobian.T,
         ("sigma", "power", "pivot"),
         without_std_error=() if is_free[-1] else ("power",),
         loglik=loglik,
         influence=cache(partial(likelihood.influence, point, bread)),
+        leave_out=partial(climbs_without_each, likelihood_of, point, information, limits, natural),
     )
+
+
+def from_a_subsample(
+    likelihood: BoxCoxLikelihood,
+    likelihood_of: Callable[[Integers], BoxCoxLikelihood],
+    n_rows: int,
+    start: Floats,
+    limits: Floats,
+) -> Maximum | None:
+    """Climb from the maximum of a subsample, if the sample is long and both maxima are regular ones.
+
+    With a million rows, this halves the time that the estimates take.
+    """
+    stride = n_rows // max(_SUBSAMPLE_ROWS, _SUBSAMPLE_ROWS_PER_TERM * len(start))
+    if stride < 3:
+        return None
+    for objective, tolerance in ((likelihood_of(np.arange(0, n_rows, stride)), 1e-3), (likelihood, 1e-13)):
+        optimum = newton_raphson(objective, start, tolerance, is_concave=False, limits=limits)
+        start = optimum.point
+        is_falling = (start[likelihood.precisions] > 0).all()
+        if not (
+            optimum.converged and is_falling and np.linalg.eigvalsh(optimum.information[:-1, :-1])[0] > 1
+        ):
+            return None
+    return optimum
 
 
 def starting_shape(amounts: Floats, weights: Floats, near: EstimatorResult | None) -> BoxCox:
@@ -147,32 +188,33 @@ def box_cox_transform(logs: Floats, pivot: float, power: float, centre: Floats, 
 
     `logs` are those of the amounts over the pivot.
     """
-    scaled = power * logs
     if power < _NEARLY_ZERO:
+        scaled = power * logs
         series = (1 / k + scaled * (1 / (k + 1) + scaled / (2 * k + 4)) for k in (1, 2, 3))
-        value, first, second = np.cumprod([logs] * 3, axis=0) * list(series)
+        squares = logs * logs
+        value, first, second = map(np.multiply, (logs, squares, squares * logs), series)
     else:
-        ratios = np.exp(scaled)
-        finite_logs = np.where(ratios > 0, logs, 0)
-        value = np.expm1(scaled) / power
-        first = (finite_logs * ratios - value) / power
-        second = (finite_logs**2 * ratios - 2 * first) / power
+        logs = np.maximum(logs, _LOG_OF_ZERO)
+        value = np.expm1(power * logs)
+        slope = logs * (value + 1)
+        value *= 1 / power
+        first = (slope - value) * (1 / power)
+        second = (logs * slope - 2 * first) * (1 / power)
     columns = np.array([value + math.log(pivot) - centre, first, second])
-    columns /= scale
+    columns *= 1 / scale
     return columns
 
 
-def _likelihood(amounts: Floats, bounds: Standardised, pivot: float) -> BoxCoxLikelihood:
-    """Split the likelihood by the kind of answer. Its parameters are those of `bounds`, and the power."""
+def _likelihood(amounts: Floats, bounds: Standardised, pivot: float, among: Integers) -> BoxCoxLikelihood:
+    """Return the likelihood of some rows. Its parameters are those of `bounds`, and the power."""
     width = bounds.x.width
-    fitted = bounds.x @ bounds.least_squares
 
     def of_kind(
         mask: Mask, ends: Sequence[Floats], function: Callable[..., Derivatives]
     ) -> Callable[[float], LikelihoodBlock]:
-        rows = np.flatnonzero(mask)
+        rows = among.compress(mask.take(among))
         negated = bounds.x[rows].times(-np.eye(width))
-        centre, weights = fitted[rows], bounds.weights[rows]
+        centre, weights = bounds.fitted[rows], bounds.weights[rows]
         with np.errstate(divide="ignore"):
             logs = [np.log(end[rows] / pivot) for end in ends]
         is_exact = mask is bounds.is_exact
@@ -194,7 +236,7 @@ def _likelihood(amounts: Floats, bounds: Standardised, pivot: float) -> BoxCoxLi
         (~bounds.has_high, [low], partial(one_sided, NORMAL.log_above)),
         (bounds.is_bracket, [low, high], partial(in_bracket, NORMAL)),
     ]
-    blocks = [of_kind(*kind) for kind in kinds if kind[0].any()]
+    blocks = [of_kind(*kind) for kind in kinds if kind[0].take(among).any()]
     return BoxCoxLikelihood(lambda power: [block_at(power) for block_at in blocks], np.array([width]))
 
 

@@ -64,8 +64,9 @@ class Standardised:
                 raise NotEstimableError(
                     Phrase("The regressors fit the outcome exactly, which leaves no error term.")
                 )
-        fitted = self.x @ self.least_squares
-        self.low, self.high = (low - fitted) / self.scale, (high - fitted) / self.scale
+        self.fitted = self.x @ self.least_squares
+        self.low = (low - self.fitted) / self.scale
+        self.high = (high - self.fitted) / self.scale
 
     def matrix(self, bound: Floats, rows: Mask) -> Regressors:
         """Return the matrix that turns the parameters into (bound - location) / sigma for some rows."""
@@ -180,19 +181,15 @@ def _exact(errors: ErrorDistribution, residual: Floats, precision: Floats) -> De
 
 
 def in_bracket(errors: ErrorDistribution, low: Floats, width: Floats) -> Derivatives:
-    """Return `between` in the lower bound and the width, so that only one index has the regressors."""
-    value, (on_low, on_high), second = between(errors, low, low + width)
-    low_low, low_high, high_high = (np.asarray(each) for row in second for each in row)
-    mixed = low_high + high_high
-    return Derivatives(value, [on_low + on_high, on_high], [[low_low + low_high + mixed], [mixed, high_high]])
-
-
-def between(errors: ErrorDistribution, low: Floats, high: Floats) -> Derivatives:
-    """Return the log likelihood of rows whose error lies between two standardised bounds."""
+    """Return the log likelihood of a standardised bracket. Only its lower bound has the regressors."""
+    high = low + width
     value = errors.log_between(low, high)
     at_low, low_slope, _ = errors.log_density(low)
     at_high, high_slope, _ = errors.log_density(np.minimum(high, 700))
-    on_low = -np.exp(at_low - value)
-    on_high = np.exp(at_high - value)
-    second = [[on_low * (low_slope - on_low)], [-on_low * on_high, on_high * (high_slope - on_high)]]
-    return Derivatives(value, [on_low, on_high], second)
+    # These are the densities at the two ends, over the probability.
+    at_low = np.exp(at_low - value)
+    at_high = np.exp(at_high - value)
+    slope = at_high - at_low
+    mixed = at_high * (high_slope - slope)
+    hessian = [[mixed - at_low * (low_slope - slope)], [mixed, at_high * (high_slope - at_high)]]
+    return Derivatives(value, [slope, at_high], hessian)

@@ -61,7 +61,7 @@ class ErrorDistribution(ABC):
 
 class Normal(ErrorDistribution):
     def log_density(self, u: Floats) -> Curve:
-        return u * u * -0.5 - math.log(2 * math.pi) / 2, -u, np.full(len(u), -1.0)
+        return u * u * -0.5 - math.log(2 * math.pi) / 2, -u, np.full(u.shape, -1.0)
 
     def log_below(self, u: Floats) -> Curve:
         mills, value = mills_and_log_cdf(u)

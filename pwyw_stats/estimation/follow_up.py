@@ -8,29 +8,32 @@ those that the second gives by itself.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import cache, partial
 from itertools import compress
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.special import expit
 
 from pwyw_stats.errors import NotEstimableError, SeparationError
 from pwyw_stats.estimation.box_cox import (
     BoxCoxLikelihood,
     box_cox_transform,
     bread_of_free,
+    from_a_subsample,
     limits_with_power,
     starting_shape,
 )
-from pwyw_stats.estimation.censored import Standardised, between, one_sided
-from pwyw_stats.estimation.distributions import BOX_COX, BoxCox, Curve, Distribution
+from pwyw_stats.estimation.censored import Standardised, in_bracket, one_sided
+from pwyw_stats.estimation.distributions import BOX_COX, BoxCox, Curve, Distribution, Logistic
 from pwyw_stats.estimation.estimates import EstimatorResult
+from pwyw_stats.estimation.leave_out import Objective, climbs_without_each
 from pwyw_stats.estimation.likelihood import Derivatives, Index, LikelihoodBlock, evaluate, maximize, scores
 from pwyw_stats.estimation.model_arrays import ModelArrays
-from pwyw_stats.estimation.newton import Evaluation, newton_raphson
+from pwyw_stats.estimation.newton import Evaluation, Maximum, newton_raphson
+from pwyw_stats.estimation.probit import probit_block
 from pwyw_stats.estimation.selection.bivariate import selected_between
 from pwyw_stats.estimation.selection.search import EDGE, Search
 from pwyw_stats.inference.influence import Influence
@@ -46,6 +49,8 @@ _FLAT = 1e-8
 _LEVEL = 1e-6
 # Two maxima that are closer than this in atanh(rho) are the same one.
 _DISTINCT = 1e-3
+# A climb that only shows the way ends with a step this short, in squared standard errors.
+_ROUGH = 1e-3
 _NO_MAXIMUM = Phrase(
     "The answers do not determine this model of the follow-up. The model needs both yes and no answers to "
     "the follow-up bid, after a first yes and after a first no. No regressor may predict an answer "
@@ -59,6 +64,28 @@ class _Natural(NamedTuple):
     values: Floats
     jacobian: Floats
     terms: tuple[str, ...]
+
+
+class _Group(NamedTuple):
+    """People with the same likelihood term. Both `bids` are on the model's scale, or logs for Box-Cox."""
+
+    people: Integers
+    weights: Floats
+    negated_x: Regressors
+    fitted: Floats
+    bids: Floats
+    said_yes: Mask
+    has_second: bool
+
+    def threshold(self, columns: Floats, start: int = 0) -> Index:
+        """Return the index of the negated regressors and some columns, from the parameter at `start` on."""
+        matrix = self.negated_x.beside(Regressors.of(columns.T))
+        return Index(slice(start, start + matrix.width), matrix)
+
+    def block(
+        self, indexes: list[Index], function: Callable[..., Derivatives], *data: Floats
+    ) -> LikelihoodBlock:
+        return LikelihoodBlock(self.people, self.weights, indexes, function, data)
 
 
 class FollowUpLikelihood(ABC):
@@ -79,11 +106,11 @@ class FollowUpLikelihood(ABC):
         self.said_yes = np.isfinite(lower)
         self.bids = np.where(self.said_yes, lower, upper)
         self.bids[1, ~self.has_second] = self.bids[0, ~self.has_second]
-        self.first = Standardised(replace(arrays, y=_on_scale(shape, arrays.y[:, :2])))
+        first = arrays.y[:, :2]
+        # The bounds of a model of logs are on its scale already.
+        self.first = Standardised(replace(arrays, y=first if shape.is_log else shape.on_its_scale(first)))
         self.width = self.first.x.width + 1
-        self._negated_x = -self.first.x.formed().T
-        self._fitted = self.first.x @ self.first.least_squares
-        self.scaled_bids = ((_on_scale(shape, self.bids) - self._fitted) / self.first.scale)[None]
+        self.groups = self._groups(np.arange(len(first)))
 
     @property
     @abstractmethod
@@ -91,57 +118,87 @@ class FollowUpLikelihood(ABC):
         """The positions of the two parameters that multiply bids."""
 
     @abstractmethod
-    def blocks(self, bids: Floats, is_final: bool = False) -> list[LikelihoodBlock]:
-        """Return the likelihood. The one that `is_final` gives the covariance.
+    def kinds(self, first: Mask, second: Mask) -> list[Mask]:
+        """Return the sets of people whose two answers have the same likelihood term."""
 
-        The axes of `bids` are the columns that stand for a bid, the two answers, and the people.
-        """
+    @abstractmethod
+    def both_answers(self, group: _Group, bids: Floats, is_final: bool) -> LikelihoodBlock:
+        """Return a group's likelihood. The axes of `bids` are their columns, the answers, and the people."""
 
     @abstractmethod
     def start(self) -> Floats:
         """Return the maximum of the concave part of the model, which must exist for the whole to have one."""
 
-    def maxima(self, bids: Floats, start: Floats) -> list[Floats]:
-        """Return the local maxima at these bids, best first, if the likelihood is not concave."""
+    def maxima(self, start: Floats, power: float | None = None) -> list[Floats]:
+        """Return the local maxima at any Box-Cox power, best first, if the likelihood is not concave."""
         return []
+
+    def shortcut(self, limits: Floats) -> Maximum | None:
+        """Return the maximum in all parameters and the Box-Cox power, if it can be found without `start`."""
+        return None
 
     @abstractmethod
     def natural(self, point: Floats) -> _Natural: ...
 
-    def with_power(self, pivot: float, is_final: bool = False) -> BoxCoxLikelihood:
-        """Return the likelihood that has a Box-Cox power as a further parameter."""
-        return BoxCoxLikelihood(
-            lambda power: self.blocks(self.bids_at(pivot, power), is_final), self.precisions
-        )
+    def among(self, rows: Integers) -> Self:
+        """Return the likelihood of some rows, in the same parameters."""
+        part = copy(self)
+        part.groups = self._groups(rows)
+        return part
 
-    def bids_at(self, pivot: float, power: float) -> Floats:
-        """Return the scaled bids at another Box-Cox power, and their two derivatives in the power."""
-        return box_cox_transform(np.log(self.bids / pivot), pivot, power, self._fitted, self.first.scale)
+    def blocks(
+        self, power: float | None = None, n_columns: int = 1, is_final: bool = False
+    ) -> list[LikelihoodBlock]:
+        """Return the likelihood. The one that `is_final` gives the covariance.
 
-    def _threshold(self, rows: Integers, columns: Floats, start: int = 0, signs: Floats | int = 1) -> Index:
-        """Return the index of the negated regressors and some columns, from the parameter at `start` on."""
-        matrix = np.vstack([self._negated_x.take(rows, axis=1), columns.take(rows, axis=1)])
-        matrix *= signs
-        return Index(slice(start, start + len(matrix)), Regressors.of(matrix.T))
-
-    def _block(
-        self, rows: Integers, indexes: list[Index], function: Callable[..., Derivatives]
-    ) -> LikelihoodBlock:
-        return LikelihoodBlock(rows, self.arrays.weights[rows], indexes, function)
-
-    def _first_only(self, bids: Floats) -> list[LikelihoodBlock]:
-        """Return the likelihood of the people who gave no second answer."""
+        A bid has one column or, with its two derivatives in the Box-Cox power, three.
+        """
         errors = self.shape.errors
-        kinds = [(self.said_yes[0], errors.log_above), (~self.said_yes[0], errors.log_below)]
-        return [
-            self._block(rows, [self._threshold(rows, bids[:, 0])], partial(one_sided, log_probability))
-            for mask, log_probability in kinds
-            if len(rows := np.flatnonzero(mask & ~self.has_second))
-        ]
+        blocks = []
+        for group in self.groups:
+            bids = self._standardised_bids(group, power)[:n_columns]
+            if group.has_second:
+                blocks.append(self.both_answers(group, bids, is_final))
+            else:
+                log_probability = errors.log_above if group.said_yes[0, 0] else errors.log_below
+                blocks.append(group.block([group.threshold(bids[:, 0])], partial(one_sided, log_probability)))
+        return blocks
+
+    def with_power(self, is_final: bool = False) -> BoxCoxLikelihood:
+        """Return the likelihood that has a Box-Cox power as a further parameter."""
+        return BoxCoxLikelihood(partial(self.blocks, n_columns=3, is_final=is_final), self.precisions)
+
+    def with_power_among(self, rows: Integers) -> BoxCoxLikelihood:
+        return self.among(rows).with_power()
+
+    def _standardised_bids(self, group: _Group, power: float | None = None) -> Floats:
+        if isinstance(self.shape, BoxCox):
+            power = self.shape.power if power is None else power
+            return box_cox_transform(group.bids, self.shape.pivot, power, group.fitted, self.first.scale)
+        return ((group.bids - group.fitted) / self.first.scale)[None]
+
+    def _groups(self, rows: Integers) -> list[_Group]:
+        first, second = self.said_yes.take(rows, axis=1)
+        has_second = self.has_second.take(rows)
+        masks = [first & ~has_second, ~first & ~has_second]
+        masks += [kind & has_second for kind in self.kinds(first, second)]
+        return [self._group(rows.compress(mask)) for mask in masks if mask.any()]
+
+    def _group(self, people: Integers) -> _Group:
+        bids = self.bids.take(people, axis=1)
+        return _Group(
+            people,
+            self.arrays.weights.take(people),
+            self.first.x[people].times(-np.eye(self.first.x.width)),
+            self.first.fitted.take(people),
+            np.log(bids / self.shape.pivot) if isinstance(self.shape, BoxCox) else bids,
+            self.said_yes.take(people, axis=1),
+            bool(self.has_second[people[0]]),
+        )
 
     def _concave_maximum(self, blocks: list[LikelihoodBlock], start: Floats) -> Floats:
         optimum = maximize(blocks, start)
-        if not optimum.converged or np.linalg.eigvalsh(optimum.information)[0] < _FLAT * len(self._fitted):
+        if not optimum.converged or np.linalg.eigvalsh(optimum.information)[0] < _FLAT * len(self.arrays.y):
             raise SeparationError(_NO_MAXIMUM)
         return optimum.point
 
@@ -156,24 +213,31 @@ class Anchored(FollowUpLikelihood):
     def precisions(self) -> Integers:
         return np.array([self.width - 1, self.width])
 
-    def blocks(self, bids: Floats, is_final: bool = False) -> list[LikelihoodBlock]:
+    def kinds(self, first: Mask, second: Mask) -> list[Mask]:
+        return [first & second, ~first & ~second, first & ~second, ~first & second]
+
+    def both_answers(self, group: _Group, bids: Floats, is_final: bool) -> LikelihoodBlock:
         errors = self.shape.errors
-        columns = [bids[:, 0], np.vstack([bids[:, 0], bids[:, 1] - bids[:, 0], -np.ones(bids.shape[2])])]
-        first, second = self.said_yes
-        kinds = [
-            (first & second, columns, partial(_same_answer_twice, errors.log_above, 1, is_final)),
-            (~first & ~second, columns, partial(_same_answer_twice, errors.log_below, -1, is_final)),
-            (first & ~second, columns, partial(between, errors)),
-            (~first & second, columns[::-1], partial(between, errors)),
-        ]
-        return self._first_only(bids) + [
-            self._block(rows, [self._threshold(rows, each) for each in both], function)
-            for mask, both, function in kinds
-            if len(rows := np.flatnonzero(mask & self.has_second))
-        ]
+        first_yes, second_yes = group.said_yes[:, 0]
+        sign = 1 if first_yes else -1
+        change = np.vstack([bids[:, 1] - bids[:, 0], np.full(bids.shape[2], -1.0)])
+        # This index is how far the second threshold lies beyond the first, and it has no regressors.
+        start = group.negated_x.width + len(bids)
+        gap = Index(slice(start, start + len(change)), Regressors.of(sign * change.T))
+        if first_yes == second_yes:
+            log_probability = errors.log_above if first_yes else errors.log_below
+            function = partial(_same_answer_twice, log_probability, sign, is_final)
+            return group.block([group.threshold(bids[:, 0]), gap], function)
+        low = group.threshold(bids[:, 0] if first_yes else np.vstack([bids[:, 0], change]))
+        return group.block([low, gap], partial(in_bracket, errors))
 
     def start(self) -> Floats:
-        return self._concave_maximum(self.blocks(self.scaled_bids), np.append(self.first.start, [1, 0]))
+        return self._concave_maximum(self.blocks(), np.append(self.first.start, [1, 0]))
+
+    def shortcut(self, limits: Floats) -> Maximum | None:
+        assert isinstance(self.shape, BoxCox)
+        start = np.append(self.first.start, [1, 0, self.shape.power])
+        return from_a_subsample(self.with_power(), self.with_power_among, len(self.arrays.y), start, limits)
 
     def natural(self, point: Floats) -> _Natural:
         precision, second_precision, offset = point[-3:]
@@ -199,22 +263,18 @@ class Bivariate(FollowUpLikelihood):
     def precisions(self) -> Integers:
         return np.array([self.width - 1, 2 * self.width - 1])
 
-    def blocks(self, bids: Floats, is_final: bool = False) -> list[LikelihoodBlock]:
-        blocks = self._first_only(bids)
-        repeats = self.said_yes[0] == self.said_yes[1]
-        for side, mask in ((-1, repeats), (1, ~repeats)):
-            if not len(rows := np.flatnonzero(mask & self.has_second)):
-                continue
-            # After a no, both errors change sign. The first answer is then a yes, like taking part.
-            signs = np.where(self.said_yes[0, rows], 1.0, -1.0)
-            first = self._threshold(rows, bids[:, 0], 0, -signs)
-            second = self._threshold(rows, bids[:, 1], first.span.stop, signs)
-            indexes = [first, second, Index.scalar(second.span.stop, len(rows))]
-            blocks.append(self._block(rows, indexes, partial(_both_answers, side)))
-        return blocks
+    def kinds(self, first: Mask, second: Mask) -> list[Mask]:
+        return [first == second, first != second]
 
-    def maxima(self, bids: Floats, start: Floats) -> list[Floats]:
-        search = Search(self.blocks(bids), start)
+    def both_answers(self, group: _Group, bids: Floats, is_final: bool) -> LikelihoodBlock:
+        first = group.threshold(bids[:, 0])
+        second = group.threshold(bids[:, 1], first.span.stop)
+        indexes = [first, second, Index.scalar(second.span.stop, len(group.people))]
+        side = -1 if group.said_yes[0, 0] == group.said_yes[1, 0] else 1
+        return group.block(indexes, partial(_correlated_answers, side), 2.0 * group.said_yes[0] - 1)
+
+    def maxima(self, start: Floats, power: float | None = None) -> list[Floats]:
+        search = Search(self.blocks(power), start)
         maxima = sorted(search.maxima(), key=lambda each: -each.loglik)
         best = search.maximize_from(max(search.points, key=lambda each: each.loglik))
         if abs(best.information[-1, -1]) < _LEVEL:
@@ -235,14 +295,14 @@ class Bivariate(FollowUpLikelihood):
 
     def start(self) -> Floats:
         """Return the maximum at rho = 0, which exists only if each answer determines its own equation."""
-        blocks = []
-        log_yes = partial(one_sided, self.shape.errors.log_above)
-        for answer, said_yes in enumerate(self.said_yes):
-            rows = np.flatnonzero(self.has_second | (answer == 0))
-            signs = np.where(said_yes[rows], 1.0, -1.0)
-            threshold = self._threshold(rows, self.scaled_bids[:, answer], answer * self.width, signs)
-            blocks.append(self._block(rows, [threshold], log_yes))
-        return np.append(self._concave_maximum(blocks, np.zeros(2 * self.width)), 0)
+        equations: list[list[LikelihoodBlock]] = [[], []]
+        for group in self.groups:
+            bids = self._standardised_bids(group)[:1]
+            for answer, blocks in enumerate(equations[: 1 + group.has_second]):
+                threshold = group.threshold(bids[:, answer]).matrix
+                blocks.append(probit_block(threshold, 1 - 2.0 * group.said_yes[answer], group.weights))
+        maxima = [self._concave_maximum(blocks, np.zeros(self.width)) for blocks in equations]
+        return np.concatenate([*maxima, [0]])
 
 
 def fit_follow_up(
@@ -259,69 +319,98 @@ def fit_follow_up(
         return _laid_out_like(near, _fit_with_power(model(arrays, start), start))
     likelihood = model(arrays, shape)
     point = likelihood.start()
-    point = next(iter(likelihood.maxima(likelihood.scaled_bids, point)), point)
-    blocks = likelihood.blocks(likelihood.scaled_bids, is_final=True)
-    is_free = np.append(np.ones(len(point) - 1, dtype=bool), abs(point[-1]) < likelihood.edge)
-    natural = likelihood.natural(point)
+    point = next(iter(likelihood.maxima(point)), point)
+    blocks = likelihood.blocks(is_final=True)
+    limits = np.full((2, len(point)), [[-np.inf], [np.inf]])
+    limits[:, -1] = -likelihood.edge, likelihood.edge
 
     def influence(bread: Floats) -> Influence:
         return Influence.of_likelihood(scores(blocks, point), bread)
 
-    held = () if is_free[-1] else natural.terms[-1:]
-    return _laid_out_like(near, _result(natural, evaluate(blocks, point), is_free, held, influence))
+    def likelihood_of(rows: Integers) -> Objective:
+        return partial(evaluate, likelihood.among(rows).blocks())
+
+    result = _result(point, limits, likelihood.natural, evaluate(blocks, point), influence, likelihood_of)
+    return _laid_out_like(near, result)
 
 
 def _fit_with_power(likelihood: FollowUpLikelihood, shape: BoxCox) -> EstimatorResult:
-    """Climb in all parameters and the power together, and then again from each maximum in rho."""
-    start = likelihood.start()
-    limits = limits_with_power(len(start) + 1, likelihood.bids[0], shape.power)
+    """Fit a model whose last parameter is the Box-Cox power."""
+    limits = limits_with_power(likelihood.precisions[-1] + 3, likelihood.bids[0], shape.power)
     limits[:, -2] = -likelihood.edge, likelihood.edge
-    climb = partial(newton_raphson, likelihood.with_power(shape.pivot), is_concave=False, limits=limits)
-    first = climb(np.append(start, shape.power))
-    power = first.point[-1] if first.converged else shape.power
-    rivals = likelihood.maxima(likelihood.bids_at(shape.pivot, power)[:1], start)
-    optimum = max([first, *(climb(np.append(each, power)) for each in rivals)], key=lambda each: each.value)
-    if rivals and abs(optimum.information[-2, -2]) < _LEVEL:
-        # The likelihood can level off as rho nears its limit, so that Newton's method stops short of it.
-        limits[:, -2] = math.copysign(likelihood.edge, optimum.point[-2])
-        optimum = climb(optimum.point.clip(*limits))
+    optimum = likelihood.shortcut(limits) or _highest_maximum(likelihood, shape.power, limits)
     point = optimum.point
-    values, jacobian, terms = likelihood.natural(point[:-1])
+    _require_falling_demand(*point[likelihood.precisions])
     if not optimum.converged:
         raise NotEstimableError(_NO_MAXIMUM)
-    is_free = (point != limits).all(axis=0)
-    held = tuple(compress((terms[-1], "power"), ~is_free[-2:]))
+    natural = partial(_with_shape, likelihood, shape.pivot)
+    final = likelihood.with_power(is_final=True)
+    influence = partial(final.influence, point)
+    return _result(point, limits, natural, final(point), influence, likelihood.with_power_among)
 
-    # The power and the pivot are reported after sigma.
+
+def _highest_maximum(likelihood: FollowUpLikelihood, power: float, limits: Floats) -> Maximum:
+    """Climb in all parameters and the power together, and then again from each maximum in rho."""
+
+    def climb(point: Floats, is_at_edge: bool = False, tolerance: float = 1e-13) -> Maximum:
+        held = limits.copy()
+        if is_at_edge:
+            held[:, -2] = math.copysign(likelihood.edge, point[-2])
+        return newton_raphson(likelihood.with_power(), point.clip(*held), tolerance, False, held)
+
+    start = likelihood.start()
+    first = climb(np.append(start, power), tolerance=_ROUGH)
+    power = first.point[-1] if first.converged else power
+    rivals = [
+        climb(np.append(each, power), abs(each[-1]) >= EDGE) for each in likelihood.maxima(start, power)
+    ]
+    best = max([first, *rivals], key=lambda each: each.value)
+    # The likelihood can level off as rho nears its limit, so that Newton's method stops short of it.
+    return climb(best.point, bool(rivals) and abs(best.information[-2, -2]) < _LEVEL)
+
+
+def _with_shape(likelihood: FollowUpLikelihood, pivot: float, point: Floats) -> _Natural:
+    """Return the reported parameters, in which the power and the pivot follow sigma."""
+    values, jacobian, terms = likelihood.natural(point[:-1])
     after_sigma = terms.index("sigma") + 1
     position = len(values) - len(terms) + after_sigma
-    natural = _Natural(
-        np.insert(values, position, [point[-1], shape.pivot]),
+    return _Natural(
+        np.insert(values, position, [point[-1], pivot]),
         np.insert(np.pad(jacobian, ((0, 0), (0, 1))), position, np.outer([1, 0], np.eye(len(point))[-1]), 0),
         (*terms[:after_sigma], "power", "pivot", *terms[after_sigma:]),
     )
-    final = likelihood.with_power(shape.pivot, is_final=True)
-    return _result(natural, final(point), is_free, held, partial(final.influence, point))
 
 
 def _result(
-    natural: _Natural,
+    point: Floats,
+    limits: Floats,
+    natural: Callable[[Floats], _Natural],
     final: Evaluation,
-    is_free: Mask,
-    held: tuple[str, ...],
     influence: Callable[[Floats], Influence],
+    likelihood_of: Callable[[Integers], Objective],
 ) -> EstimatorResult:
-    """Return the estimates. The terms that are `held` at a limit have no standard error."""
+    """Return the estimates. A parameter that is held at a limit has no standard error."""
+    values, jacobian, terms = natural(point)
+    is_free = (point != limits).all(axis=0)
     if not np.linalg.eigvalsh(np.nan_to_num(final.information[np.ix_(is_free, is_free)]))[0] > 0:
         raise NotEstimableError(_NO_MAXIMUM)
-    bread = bread_of_free(natural.jacobian, final.information, is_free)
+    bread = bread_of_free(jacobian, final.information, is_free)
+    limited = (terms[-1], "power") if "power" in terms else terms[-1:]
     return EstimatorResult(
-        natural.values,
-        bread @ natural.jacobian.T,
-        natural.terms,
-        without_std_error=held,
+        values,
+        bread @ jacobian.T,
+        terms,
+        without_std_error=tuple(compress(limited, ~is_free[-len(limited) :])),
         loglik=final.value,
         influence=cache(partial(influence, bread)),
+        leave_out=partial(
+            climbs_without_each,
+            likelihood_of,
+            point,
+            final.information,
+            limits,
+            lambda at: natural(at).values,
+        ),
     )
 
 
@@ -338,11 +427,6 @@ def _laid_out_like(near: EstimatorResult | None, refit: EstimatorResult) -> Esti
     return replace(refit, values=values, covariance=unknown, error_terms=near.error_terms)
 
 
-def _on_scale(shape: Distribution, bounds: Floats) -> Floats:
-    """Return bounds on the model's scale. Those of a model of logs are there already."""
-    return bounds if shape.is_log else shape.on_its_scale(bounds)
-
-
 def _require_falling_demand(*precisions: float) -> None:
     for answer, precision in zip((Phrase("first"), Phrase("follow-up")), precisions, strict=True):
         if precision <= 0:
@@ -356,25 +440,32 @@ def _require_falling_demand(*precisions: float) -> None:
             )
 
 
-def _both_answers(side: int, first: Floats, second: Floats, a: Floats) -> Derivatives:
-    return selected_between((side,), first, second, a, np.zeros(len(a)))
+def _correlated_answers(side: int, first: Floats, second: Floats, a: Floats, signs: Floats) -> Derivatives:
+    """Return the log probability of two answers. `signs` is -1 after a first no, and 1 after a yes.
+
+    After a no, both errors change sign. The first answer is then a yes, like taking part.
+    """
+    mirrored = selected_between((side,), -signs * first, signs * second, a, np.zeros(len(a)))
+    on_first, on_second, on_a = mirrored.first
+    first_first, mixed, second_second, a_first, a_second, a_a = (
+        np.asarray(each) for row in mirrored.second for each in row
+    )
+    hessian = [[first_first], [-mixed, second_second], [-signs * a_first, signs * a_second, a_a]]
+    return Derivatives(mirrored.value, [-signs * on_first, signs * on_second, on_a], hessian)
 
 
 def _same_answer_twice(
-    log_probability: Callable[[Floats], Curve], sign: int, is_final: bool, first: Floats, second: Floats
+    log_probability: Callable[[Floats], Curve], sign: int, is_final: bool, first: Floats, gap: Floats
 ) -> Derivatives:
     """Return the log probability of an error above both thresholds (`sign` 1) or below both (`sign` -1).
 
-    A large shift can put the second threshold behind the first. The curvature of that corner says nothing
-    about precision, so the final information leaves it out.
+    A large shift can put the second threshold behind the first, so that the `gap` is negative. The curvature
+    of that corner says nothing about precision, so the final information leaves it out.
     """
-    gap = sign * (second - first) / _CORNER_WIDTH
-    value, slope, hessian = log_probability(first + sign * _CORNER_WIDTH * np.logaddexp(0, gap))
-    on_second = expit(gap)
-    on_first = 1 - on_second
-    corner = 0 if is_final else sign * slope * on_first * on_second / _CORNER_WIDTH
-    second_derivatives = [
-        [hessian * on_first**2 + corner],
-        [hessian * on_first * on_second - corner, hessian * on_second**2 + corner],
-    ]
-    return Derivatives(value, [slope * on_first, slope * on_second], second_derivatives)
+    # The log of the logistic survival function is minus the larger of zero and its argument, rounded off.
+    rounded, rounded_slope, rounded_hessian = Logistic().log_above(gap / _CORNER_WIDTH)
+    value, slope, hessian = log_probability(first - sign * _CORNER_WIDTH * rounded)
+    on_gap = -sign * rounded_slope
+    corner = 0 if is_final else slope * rounded_hessian * (-sign / _CORNER_WIDTH)
+    mixed = hessian * on_gap
+    return Derivatives(value, [slope, slope * on_gap], [[hessian], [mixed, mixed * on_gap + corner]])

@@ -5,13 +5,15 @@ every replicate (Pregibon 1981). With 200,000 rows in 12 clusters, a card takes 
 """
 
 from collections.abc import Callable, Sequence
-from functools import reduce
-from itertools import combinations_with_replacement
+from functools import partial, reduce
+from itertools import accumulate, combinations_with_replacement, pairwise
+from operator import sub
 from typing import TypeAlias
 
 import numpy as np
 
 from pwyw_stats.estimation.likelihood import LikelihoodBlock, evaluate
+from pwyw_stats.estimation.newton import Evaluation, newton_raphson
 from pwyw_stats.estimation.probit import Probit, probit_block
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask, row_blocks
 from pwyw_stats.linalg.regressors import Regressors
@@ -19,9 +21,12 @@ from pwyw_stats.linalg.regressors import Regressors
 # A function from each row's cluster, and the number of clusters, to a row of estimates without each cluster.
 # A row with NaN needs a refit.
 LeaveOut: TypeAlias = Callable[[Integers, int], Floats]
+Objective: TypeAlias = Callable[[Floats], Evaluation]
 
 # A replicate is settled by a correction that moves no estimate by more than this share of its standard error.
 _SETTLED = 0.005
+# Newton's last step is shorter than this, in squared standard errors, and leaves a far smaller error.
+_TOLERANCE = 1e-3
 # With less than this share of the information left in some direction, a term may be unidentified.
 _LEAST_SHARE = 0.05
 _DIFFERENCE = 1e-6
@@ -38,12 +43,9 @@ def likelihood_without_each(
     """Return the `natural` estimates without each cluster, for a likelihood whose maximum is at `point`.
 
     The first Newton step is corrected for the third derivatives, which is Chebyshev's method. The correction
-    measures the error of that step. Where it is not slight, a Newton step on all the other rows follows.
+    measures the error of that step. Where it is not slight, Newton's method goes on with all the other rows.
     """
-    parts: list[list[LikelihoodBlock]] = [[] for _ in range(n_clusters)]
-    for block in blocks:
-        for part, rows in zip(parts, _members(clusters.take(block.people), n_clusters), strict=True):
-            part += block.rows(rows).chunks() if len(rows) else []
+    parts = _by_cluster(blocks, clusters, n_clusters)
     _, own_gradients, own_information = zip(*(evaluate(part, point) for part in parts), strict=True)
     inverses = _inverses_without_each(np.array(own_information))
     steps = np.einsum("gij,gj->gi", inverses, sum(own_gradients) - np.array(own_gradients))
@@ -56,13 +58,32 @@ def likelihood_without_each(
         squares = np.minimum((first - natural(point)) ** 2, (values - natural(point)) ** 2)
         slight = _SETTLED * np.sqrt(np.nansum(squares, axis=0))
         for cluster in np.flatnonzero((np.abs(values - first) > slight).any(axis=1)):
-            others = [block for part in parts if part is not parts[cluster] for block in part]
-            value, gradient, information = evaluate(others, points[cluster])
-            is_concave = np.isfinite(value + information.sum()) and np.linalg.eigvalsh(information)[0] > 0
-            step = np.linalg.solve(information, gradient) if is_concave else np.nan
-            stepped = natural(points[cluster] + step)
-            values[cluster] = stepped if (np.abs(stepped - values[cluster]) <= slight).all() else np.nan
+            whole, own = partial(evaluate, blocks), partial(evaluate, parts[cluster])
+            values[cluster] = natural(_maximum_without(whole, own, points[cluster], sum(own_information)))
     return values
+
+
+def climbs_without_each(
+    likelihood_of: Callable[[Integers], Objective],
+    point: Floats,
+    information: Floats,
+    limits: Floats,
+    natural: Callable[[Floats], Floats],
+    clusters: Integers,
+    n_clusters: int,
+) -> Floats:
+    """Return the `natural` estimates without each cluster, given the likelihood of any rows and its maximum.
+
+    A replicate takes a pass or two over the rows, which is under a third of the time of a refit.
+    """
+    likelihood = likelihood_of(np.arange(len(clusters)))
+    at_maximum = likelihood(point)
+
+    def whole(trial: Floats) -> Evaluation:
+        return at_maximum if trial is point else likelihood(trial)
+
+    parts = map(likelihood_of, _members(clusters, n_clusters))
+    return np.array([natural(_maximum_without(whole, own, point, information, limits)) for own in parts])
 
 
 def probit_without_each(
@@ -88,6 +109,41 @@ def least_squares_without_each(
     # Where one cluster holds nearly all the residual variance, the rest is lost in rounding.
     squares[squares < 1e-6 * by_cluster[:, -1, -1]] = np.nan
     return steps, np.sqrt(squares / (weights.sum() - np.bincount(clusters, weights, n_clusters)))
+
+
+def _maximum_without(
+    whole: Objective, own: Objective, start: Floats, information: Floats, limits: Floats | None = None
+) -> Floats:
+    """Return the maximum without a cluster's `own` likelihood, if its information resembles the whole's."""
+
+    def others(trial: Floats) -> Evaluation:
+        return Evaluation(*map(sub, whole(trial), own(trial)))
+
+    with np.errstate(all="ignore"):
+        optimum = newton_raphson(others, start, _TOLERANCE, limits=limits)
+    is_free = np.full(len(start), True) if limits is None else (optimum.point != limits).all(axis=0)
+    # Much more information means a corner in the likelihood, where Newton's method can stop short.
+    margins = np.array(
+        [optimum.information - _LEAST_SHARE * information, 2 * information - optimum.information]
+    )
+    is_regular = optimum.converged and np.linalg.eigvalsh(margins[:, is_free][:, :, is_free]).min() > 0
+    return optimum.point if is_regular else start * np.nan
+
+
+def _by_cluster(
+    blocks: Sequence[LikelihoodBlock], clusters: Integers, n_clusters: int
+) -> list[list[LikelihoodBlock]]:
+    """Return the likelihood of each cluster."""
+    parts: list[list[LikelihoodBlock]] = [[] for _ in range(n_clusters)]
+    for block in blocks:
+        members = _members(clusters.take(block.people), n_clusters)
+        # One copy of each column is several times faster than a copy for each cluster.
+        in_order = block.rows(np.concatenate(members))
+        for part, (start, stop) in zip(
+            parts, pairwise(accumulate(map(len, members), initial=0)), strict=True
+        ):
+            part += in_order.rows(slice(start, stop)).chunks() if start < stop else []
+    return parts
 
 
 def _members(clusters: Integers, n_clusters: int) -> list[Integers]:

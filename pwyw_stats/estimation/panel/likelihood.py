@@ -11,39 +11,45 @@ import numpy as np
 
 from pwyw_stats.estimation.box_cox import box_cox_transform
 from pwyw_stats.estimation.estimates import EstimatorResult
+from pwyw_stats.estimation.newton import Evaluation
 from pwyw_stats.estimation.panel.arrays import PanelArrays
 from pwyw_stats.estimation.panel.quadrature import ErrorBounds, Integral, Quadrature
-from pwyw_stats.linalg.arrays import Floats
-from pwyw_stats.linalg.orthonormal import orthonormal_basis
+from pwyw_stats.linalg.arrays import Floats, Integers
+from pwyw_stats.linalg.orthonormal import Basis
 
 PRECISION, POWER, RATIO = -3, -2, -1
 
 
 class PanelEvaluation(NamedTuple):
-    """The log likelihood at one point. The weighted `scores` of a person's rows sum to that person's."""
+    """The log likelihood at one point. The weighted `scores` of a person's rows sum to that person's.
+
+    The `information` is NaN if the quadrature is not accurate, so that Newton's method gives up there.
+    """
 
     value: float
     scores: Floats
     information: Floats
-    is_accurate: bool
+
+    def summed(self) -> Evaluation:
+        return Evaluation(self.value, self.scores.sum(axis=0), self.information)
 
 
 class PanelLikelihood:
     """The likelihood of Butler and Moffitt (1982), for exact amounts, brackets and single bounds alike."""
 
-    def __init__(self, arrays: PanelArrays, pooled: EstimatorResult) -> None:
-        basis = orthonormal_basis(arrays.x)
+    def __init__(self, arrays: PanelArrays, pooled: EstimatorResult, basis: Basis, rows: Integers) -> None:
         self.to_beta = basis.to_terms
         self.pooled_beta = pooled.values[: arrays.x.shape[1]]
         self.pooled_sigma = pooled.errors.get("sigma", 1)
         self._pivot = pooled.errors.get("pivot")
-        order = np.argsort(arrays.people, kind="stable")
-        self._to_sample_order = order.argsort()
-        self._sizes = np.bincount(arrays.people)
+        self._quadrature: Quadrature | None = None
+        # The likelihood is that of these rows, which hold whole people.
+        self.order = order = rows[np.argsort(arrays.people[rows], kind="stable")]
+        self._sizes = np.unique(arrays.people[order], return_counts=True)[1]
         self._x = basis.columns[order]
         self._weights = arrays.weights[order]
-        self._fitted = (arrays.x @ self.pooled_beta)[order]
-        low, high = np.broadcast_to(arrays.y.T, (2, len(order)))[:, order]
+        self._fitted = arrays.x[order] @ self.pooled_beta
+        low, high = np.broadcast_to(arrays.y.T, (2, len(arrays.y)))[:, order]
         self._is_exact = low == high
         self._open_end = np.select([np.isinf(low), np.isinf(high)], [-np.inf, np.inf], 0)
         self._ends = np.array([np.where(np.isinf(low), high, low), np.where(np.isinf(high), low, high)])
@@ -57,7 +63,7 @@ class PanelLikelihood:
         bounds = ErrorBounds(
             precision * bound[0] - location, precision * width[0] + self._open_end, self._sizes
         )
-        quadrature = Quadrature(bounds, point[RATIO])
+        self._quadrature = quadrature = Quadrature(bounds, point[RATIO], self._quadrature)
 
         # These are the derivatives of each row's bound and width in the parameters, but for the ratio.
         of_bound = np.column_stack([-self._x, bound[0], precision * bound[1], 0 * location])
@@ -77,7 +83,21 @@ class PanelLikelihood:
             curved = bound[1:, rows] @ means[0] + width[1:, rows] @ means[2]
             hessian[[PRECISION, POWER], [POWER, PRECISION]] += curved[0]
             hessian[POWER, POWER] += precision * curved[1]
-        return PanelEvaluation(value, scores[self._to_sample_order], -hessian, quadrature.is_accurate)
+        return PanelEvaluation(value, scores, hessian * (-1 if quadrature.choice.is_accurate else np.nan))
+
+    def rough_correlation(self, power: float) -> float:
+        """Return the intraclass correlation that the products of a person's pooled residuals suggest.
+
+        To first order, two generalised residuals have that covariance, times both their informations.
+        """
+        bound, width = self._standardised(power)
+        bounds = ErrorBounds(bound[0], width[0] + self._open_end, self._sizes)
+        _, residuals, hessians, *_ = bounds.log_likelihood(np.zeros((len(self._sizes), 1)))
+        observed, unit = (
+            (1 / self._sizes) @ (bounds.totals(each) ** 2 - bounds.totals(each**2))[:, 0]
+            for each in (residuals, hessians)
+        )
+        return float(observed / unit)
 
     def _standardised(self, power: float) -> tuple[Floats, Floats]:
         """Return each bound and width in the pooled fit's units, with two derivatives in the power."""
@@ -105,14 +125,27 @@ class PanelLikelihood:
 
 def _posterior_means(integral: Integral) -> Floats:
     """Average over the intercept each row's five derivatives, and then the four that involve the ratio."""
-    sizes = integral.bounds.sizes
-    posterior = integral.posterior.repeat(sizes, axis=0)
-    in_ratio = -integral.nodes.repeat(sizes, axis=0)
-    plain = np.einsum("drk,rk->dr", integral.terms[1:], posterior)
-    posterior *= in_ratio
-    once = [np.einsum("rk,rk->r", integral.terms[term], posterior) for term in (1, 2, 4)]
-    twice = np.einsum("rk,rk->r", integral.terms[2], posterior * in_ratio)
-    return np.vstack([plain, *once, twice])
+    in_ratio = -integral.nodes
+    plain, once, twice = (
+        each.repeat(integral.bounds.sizes, axis=0)
+        for each in (integral.posterior, integral.posterior * in_ratio, integral.posterior * in_ratio**2)
+    )
+    factors = [
+        (1, plain),
+        (2, plain),
+        (3, plain),
+        (4, plain),
+        (5, plain),
+        (1, once),
+        (2, once),
+        (4, once),
+        (2, twice),
+    ]
+    means = np.zeros((len(factors), len(integral.rows)))
+    for mean, (term, factor) in zip(means, factors, strict=True):
+        if term < len(integral.terms):
+            np.einsum("rk,rk->r", integral.terms[term], factor, out=mean)
+    return means
 
 
 def _expected_scores(means: Floats, of_bound: Floats, of_width: Floats) -> Floats:
@@ -138,10 +171,10 @@ def _expected_hessian(means: Floats, of_bound: Floats, of_width: Floats) -> Floa
 
 def _score_covariance(integral: Integral, weights: Floats, of_bound: Floats, of_width: Floats) -> Floats:
     """Return the information that is lost because the intercepts are unknown (Louis 1982)."""
-    in_bound, in_width = integral.terms[1], integral.terms[3]
+    _, in_bound, _, *in_width = integral.terms
     scores = _products_by_person(integral.bounds, of_bound, in_bound)
-    if of_width.any():
-        scores[PRECISION:RATIO] += _products_by_person(integral.bounds, of_width, in_width)
+    if in_width:
+        scores[PRECISION:RATIO] += _products_by_person(integral.bounds, of_width, in_width[0])
     scores[RATIO] = -integral.nodes * integral.bounds.totals(in_bound)
     scores -= np.einsum("jpk,pk->jp", scores, integral.posterior)[:, :, None]
     scores *= np.sqrt(weights[:, None] * integral.posterior)

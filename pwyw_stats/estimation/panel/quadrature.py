@@ -6,9 +6,10 @@ is the same rule if the integrand is normal. Each person gets more nodes until t
 """
 
 import math
-from collections.abc import Iterator
-from functools import cache
-from typing import NamedTuple, Self
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy.special import roots_hermitenorm
@@ -17,6 +18,9 @@ from pwyw_stats.estimation.censored import in_bracket
 from pwyw_stats.estimation.distributions import NORMAL
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask, row_blocks
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 _ORDERS = (16, 24, 48, 96, 192, 768, 3072, 12_288)
 # Exact amounts make the integrand normal and the scores quadratic, so three nodes make no error.
 _ORDER_IF_EXACT = 3
@@ -24,11 +28,15 @@ _ORDER_IF_EXACT = 3
 _TOLERANCE = 1e-7
 # The log of a normal integrand falls by this much between its mode and the last of 16 nodes.
 _NEGLIGIBLE = 21.98
+# The orders are chosen again once a bound has moved so far, or the ratio has changed by this share.
+_FAR_BOUND = 0.25
+_FAR_RATIO = 0.1
 _MOST_STEPS = 60
 _CELLS_AT_ONCE = 60_000
 
 
-class ErrorBounds(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class ErrorBounds:
     """What each answer says about a standard normal error, when the person's intercept is zero.
 
     The error lies between `bound` and `bound + width`. A width of zero is an exact amount, and one of plus or
@@ -39,36 +47,62 @@ class ErrorBounds(NamedTuple):
     width: Floats
     sizes: Integers
 
-    def of_people(self, people: Integers) -> tuple[Self, Integers]:
+    @cached_property
+    def _starts(self) -> Integers:
+        return np.append(0, self.sizes.cumsum())
+
+    @cached_property
+    def _membership(self) -> "csr_array[Any]":
+        from scipy.sparse import csr_array
+
+        n_rows = len(self.bound)
+        return csr_array((np.ones(n_rows), np.arange(n_rows), self._starts), shape=(len(self.sizes), n_rows))
+
+    def of_people(self, people: Integers) -> tuple["ErrorBounds", Integers]:
         """Return the bounds of some people, and the positions of their rows."""
         sizes = self.sizes[people]
-        rows = (self.sizes.cumsum()[people] - sizes.cumsum()).repeat(sizes) + np.arange(sizes.sum())
-        return self._replace(bound=self.bound[rows], width=self.width[rows], sizes=sizes), rows
+        rows = (self._starts[people + 1] - sizes.cumsum()).repeat(sizes) + np.arange(sizes.sum())
+        return ErrorBounds(self.bound[rows], self.width[rows], sizes), rows
 
     def totals(self, values: Floats) -> Floats:
         """Sum the rows of each person."""
-        return np.add.reduceat(values, self.sizes.cumsum() - self.sizes)
+        return np.asarray(self._membership @ values)
 
-    def log_likelihood(self, intercepts: Floats) -> Floats:
-        """Return each row's log likelihood at each of its person's intercepts, with five derivatives.
+    def log_likelihood(self, intercepts: Floats) -> Sequence[Floats]:
+        """Return each row's log likelihood at each of its person's intercepts, with its derivatives.
 
-        They are in the bound, twice in the bound, in the width, in both, and twice in the width.
+        They are in the bound and twice in the bound. If any row is a bracket, those in the width, in both,
+        and twice in the width follow.
         """
         bounds = self.bound[:, None] - intercepts.repeat(self.sizes, axis=0)
-        terms = np.zeros((6, *bounds.shape))
-        curves = {0: NORMAL.log_density, np.inf: NORMAL.log_above, -np.inf: NORMAL.log_below}
-        for width, curve in curves.items():
-            if len(rows := np.flatnonzero(self.width == width)):
-                for term, values in zip(terms, curve(bounds.take(rows, axis=0).ravel()), strict=False):
-                    term[rows] = values.reshape(-1, bounds.shape[1])
-        rows = np.flatnonzero(np.isfinite(self.width) & (self.width != 0))
-        if len(rows):
-            low = bounds[rows]
-            widths = self.width[rows].repeat(low.shape[1])
-            value, (in_bound, in_width), second = in_bracket(NORMAL, low.ravel(), widths)
-            for term, each in zip(terms, (value, in_bound, *second[0], in_width, *second[1]), strict=True):
-                term[rows] = np.asarray(each).reshape(low.shape)
-        return terms
+        is_open = np.isinf(self.width)
+        is_exact = self.width == 0
+        is_bracket = ~(is_open | is_exact)
+        terms = np.zeros((6 if is_bracket.any() else 3, *bounds.shape))
+        for mask, function in ((is_open, _open_ended), (is_exact, _exact), (is_bracket, _bracketed)):
+            if mask.all():
+                return function(bounds, self.width[:, None])
+            if len(rows := np.flatnonzero(mask)):
+                for term, values in zip(
+                    terms, function(bounds.take(rows, axis=0), self.width[rows, None]), strict=False
+                ):
+                    term[rows] = values
+        return list(terms)
+
+
+def _open_ended(bounds: Floats, widths: Floats) -> Sequence[Floats]:
+    signs = -np.sign(widths)
+    value, slope, hessian = NORMAL.log_below(signs * bounds)
+    return value, signs * slope, hessian
+
+
+def _exact(bounds: Floats, _: Floats) -> Sequence[Floats]:
+    return NORMAL.log_density(bounds)
+
+
+def _bracketed(bounds: Floats, widths: Floats) -> Sequence[Floats]:
+    value, (in_bound, in_width), second = in_bracket(NORMAL, bounds, widths)
+    return [np.asarray(term) for term in (value, in_bound, *second[0], in_width, *second[1])]
 
 
 class Integral(NamedTuple):
@@ -83,28 +117,50 @@ class Integral(NamedTuple):
     bounds: ErrorBounds
     nodes: Floats
     posterior: Floats
-    terms: Floats
+    terms: Sequence[Floats]
     loglik: Floats
 
 
-class Quadrature:
-    """The nodes for integrating out an intercept that has `ratio` times the error's standard deviation."""
+class _Choice(NamedTuple):
+    """Each person's order, whether all of them are accurate, and the point at which they were chosen."""
 
-    def __init__(self, bounds: ErrorBounds, ratio: float) -> None:
+    orders: Integers
+    is_accurate: bool
+    bounds: ErrorBounds
+    ratio: float
+
+    def suits(self, bounds: ErrorBounds, ratio: float) -> bool:
+        has_near_ratio = abs(ratio - self.ratio) <= _FAR_RATIO * abs(self.ratio)
+        return (
+            self.is_accurate
+            and has_near_ratio
+            and np.abs(bounds.bound - self.bounds.bound).max() < _FAR_BOUND
+        )
+
+
+class Quadrature:
+    """The nodes for integrating out an intercept that has `ratio` times the error's standard deviation.
+
+    The orders of an `earlier` quadrature of the same people are kept, if they were chosen at a nearby point.
+    """
+
+    def __init__(self, bounds: ErrorBounds, ratio: float, earlier: "Quadrature | None" = None) -> None:
         self._bounds = bounds
         self._ratio = ratio
         low, high = self._range()
         self._centre = (low + high) / 2
         self._radius = (high - low) / 2
-        self._orders, self.is_accurate = self._choose_orders()
+        self.choice: _Choice = (
+            earlier.choice if earlier and earlier.choice.suits(bounds, ratio) else self._choose_orders()
+        )
 
     def integrals(self) -> Iterator[Integral]:
         """Yield everyone's integrals, a few people at a time to limit the memory."""
-        for order in np.unique(self._orders).tolist():
-            yield from self._integrals(np.flatnonzero(self._orders == order), order)
+        for order in np.unique(self.choice.orders).tolist():
+            yield from self._integrals(np.flatnonzero(self.choice.orders == order), order)
 
-    def _choose_orders(self) -> tuple[Integers, bool]:
-        """Return the lowest order that is accurate for each person, and whether everyone has one."""
+    def _choose_orders(self) -> _Choice:
+        """Return the lowest order that is accurate for each person."""
         orders = np.full(len(self._centre), _ORDER_IF_EXACT)
         pending = np.flatnonzero(self._bounds.totals(1.0 * (self._bounds.width != 0)))
         previous = np.full(len(pending), np.inf)
@@ -118,7 +174,7 @@ class Quadrature:
             pending = pending[is_pending]
             previous = loglik[is_pending]
             accepted = order
-        return orders, not len(pending)
+        return _Choice(orders, not len(pending), self._bounds, self._ratio)
 
     def _integrals(self, people: Integers, order: int) -> Iterator[Integral]:
         unit_nodes, log_weights = _rule(order)

@@ -2,19 +2,22 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from pwyw_stats.errors import NotEstimableError
 from pwyw_stats.estimation.box_cox import limits_with_power
 from pwyw_stats.estimation.estimates import EstimatorResult, starting_values
+from pwyw_stats.estimation.leave_out import Objective, climbs_without_each
 from pwyw_stats.estimation.model_arrays import ModelArrays
 from pwyw_stats.estimation.newton import Evaluation, newton_raphson
 from pwyw_stats.estimation.panel.arrays import PanelArrays
 from pwyw_stats.estimation.panel.likelihood import POWER, PRECISION, RATIO, PanelEvaluation, PanelLikelihood
 from pwyw_stats.inference.influence import Influence
 from pwyw_stats.inference.scores import ScoreBlock
-from pwyw_stats.linalg.arrays import Floats
+from pwyw_stats.linalg.arrays import Floats, Integers
+from pwyw_stats.linalg.orthonormal import orthonormal_basis
 from pwyw_stats.linalg.regressors import Regressors
 from pwyw_stats.phrases import Phrase
 
@@ -52,8 +55,9 @@ def fit_random_intercept(
     """
     _require_variation_within(arrays)
     errors = pooled.errors
+    likelihood_of = partial(PanelLikelihood, arrays, pooled, orthonormal_basis(arrays.x))
     with np.errstate(all="ignore"):
-        likelihood = PanelLikelihood(arrays, pooled)
+        likelihood = likelihood_of(np.arange(len(arrays.y)))
         start = _start(likelihood, pooled, near if starting_values(near, arrays) is not None else None)
         limits = limits_with_power(len(start), arrays.y, start[POWER], POWER)
         for position, term in ((PRECISION, "sigma"), (POWER, "power")):
@@ -69,12 +73,23 @@ def fit_random_intercept(
     if not np.linalg.eigvalsh(information)[0] > _FLAT * arrays.n_people:
         raise NotEstimableError(_NO_MAXIMUM, _USE_CLUSTER)
 
-    values, jacobian = _natural(likelihood, point, errors.get("pivot", 1))
+    pivot = errors.get("pivot", 1)
+    values, jacobian = _natural(likelihood, point, pivot)
     terms = tuple(term for term in _ERROR_TERMS if term in {*errors, "sigma_u", "icc", "sigma_total"})
     is_reported = np.append(np.ones(arrays.x.shape[1], dtype=bool), np.isin(_ERROR_TERMS, terms))
     jacobian = jacobian[np.ix_(is_reported, is_free)]
     bread = jacobian @ np.linalg.inv(information)
-    scores = ScoreBlock(Regressors.of(best.scores[:, is_free]), np.ones(len(arrays.y)))
+    in_sample_order = best.scores[np.ix_(likelihood.order.argsort(), is_free)]
+    scores = ScoreBlock(Regressors.of(in_sample_order), np.ones(len(arrays.y)))
+
+    def natural(at: Floats) -> Floats:
+        return _natural(likelihood, at, pivot)[0][is_reported]
+
+    def objective_of(rows: Integers) -> Objective:
+        with np.errstate(all="ignore"):
+            part = likelihood_of(rows)
+        return lambda at: part(at).summed() if _is_within_reach(at, abs(point[RATIO])) else _impossible(at)
+
     has_std_error = {"sigma_u": is_free[RATIO], "icc": is_free[RATIO], "power": is_free[POWER]}
     return RandomInterceptResult(
         values[is_reported],
@@ -84,6 +99,7 @@ def fit_random_intercept(
         loglik=best.value,
         pooled_loglik=pooled.loglik,
         influence=lambda: Influence([scores], bread),
+        leave_out=partial(climbs_without_each, objective_of, point, best.information, limits, natural),
     )
 
 
@@ -102,9 +118,13 @@ def _require_variation_within(arrays: PanelArrays) -> None:
 
 
 def _start(likelihood: PanelLikelihood, pooled: EstimatorResult, near: EstimatorResult | None) -> Floats:
-    """Return the point of a nearby fit, or else the pooled fit with half its variance in the intercept."""
-    icc = max(near.errors["icc"], 0.01) if near else 0.5
+    """Return the point of a nearby fit, or else the pooled fit with some of its variance in the intercept."""
     fit = near or pooled
+    power = fit.errors.get("power", 1)
+    if near:
+        icc = max(near.errors["icc"], 0.01)
+    else:
+        icc = np.nan_to_num(likelihood.rough_correlation(power), nan=0.5).clip(0.1, 0.9)
     total = fit.errors.get("sigma_total", likelihood.pooled_sigma)
     beta = fit.values[: len(likelihood.pooled_beta)]
     sigma = total * math.sqrt(1 - icc)
@@ -113,7 +133,7 @@ def _start(likelihood: PanelLikelihood, pooled: EstimatorResult, near: Estimator
         sigma = 1
     shift = np.linalg.solve(likelihood.to_beta, beta - likelihood.pooled_beta) / sigma
     ratio = math.sqrt(icc / (1 - icc))
-    return np.append(shift, [likelihood.pooled_sigma / sigma, fit.errors.get("power", 1), ratio])
+    return np.append(shift, [likelihood.pooled_sigma / sigma, power, ratio])
 
 
 def _maximize(likelihood: PanelLikelihood, start: Floats, limits: Floats) -> tuple[Floats, PanelEvaluation]:
@@ -123,19 +143,25 @@ def _maximize(likelihood: PanelLikelihood, start: Floats, limits: Floats) -> tup
 
     def objective(trial: Floats) -> Evaluation:
         nonlocal latest, reach
-        # A much larger ratio would need many nodes, so the step to it is shortened unseen.
-        if not (trial[PRECISION] > 0 and abs(trial[RATIO]) <= 1 + 2 * reach):
-            return Evaluation(-math.inf, trial, np.eye(len(trial)))
+        if not _is_within_reach(trial, reach):
+            return _impossible(trial)
         latest = likelihood(trial)
         reach = max(reach, abs(trial[RATIO]))
-        # Newton's method gives up if it moves to a point whose information is unknown.
-        information = latest.information * (1 if latest.is_accurate else np.nan)
-        return Evaluation(latest.value, latest.scores.sum(axis=0), information)
+        return latest.summed()
 
     optimum = newton_raphson(objective, start, 1e-10, is_concave=False, limits=limits, noise=_SLACK)
     if not (optimum.converged and latest):
         raise NotEstimableError(_NO_MAXIMUM, _USE_CLUSTER)
     return optimum.point, latest
+
+
+def _is_within_reach(point: Floats, ratio: float) -> bool:
+    """Return whether a point is possible, and its ratio not so much larger that it needs many more nodes."""
+    return bool(point[PRECISION] > 0 and abs(point[RATIO]) <= 1 + 2 * ratio)
+
+
+def _impossible(point: Floats) -> Evaluation:
+    return Evaluation(-math.inf, point, np.eye(len(point)))
 
 
 def _natural(likelihood: PanelLikelihood, point: Floats, pivot: float) -> tuple[Floats, Floats]:

@@ -63,8 +63,9 @@ def _without_each_cluster(arrays: ModelArrays, estimator: Estimator, whole: Esti
     """Return each replicate's estimates: from the estimator's own steps where they settle, or by a refit."""
     design = arrays.design
     values = np.full((design.n_units, len(whole.values)), np.nan)
-    is_interior = not (whole.separating.any() or whole.without_std_error)
-    if whole.leave_out and is_interior and len(design.units) >= _LONG_SAMPLE:
+    # The steps can leave a limit of the Box-Cox power, but no other boundary.
+    is_regular = not whole.separating.any() and set(whole.without_std_error) <= {"power"}
+    if whole.leave_out and is_regular and len(design.units) >= _LONG_SAMPLE:
         values = whole.leave_out(design.units, design.n_units)
     for unit in np.flatnonzero(~np.isfinite(values).all(axis=1)):
         values[unit] = _refit(arrays, 1.0 * (design.units != unit), estimator, whole)
