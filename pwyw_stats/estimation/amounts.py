@@ -21,7 +21,7 @@ from pwyw_stats.inference.influence import Influence
 from pwyw_stats.inference.leverage import FULL_LEVERAGE
 from pwyw_stats.inference.scores import ScoreBlock
 from pwyw_stats.linalg.arrays import Floats, Integers
-from pwyw_stats.linalg.orthonormal import Basis, orthonormal_basis, require_full_rank
+from pwyw_stats.linalg.orthonormal import Basis, require_full_rank
 from pwyw_stats.linalg.regressors import Regressors, least_squares
 from pwyw_stats.linalg.row_forms import squared_lengths
 from pwyw_stats.phrases import Phrase
@@ -143,7 +143,7 @@ def _truncated_derivatives(natural: Floats, precisions: Floats, y: Floats) -> De
 def _regression(arrays: ModelArrays, y: Floats) -> tuple[Basis, Floats, Floats, float]:
     """Return an orthonormal basis, the coefficients in it, the residuals and their root mean square."""
     weights = arrays.observed_weights
-    basis = orthonormal_basis(arrays.x)
+    basis = arrays.outcome_basis
     require_full_rank(basis, arrays.outcome_terms, "outcome")
     coefficients, residuals = least_squares(basis.regressors, y, weights, np.linalg.inv(basis.gram(weights)))
     require_residuals(y, residuals)

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from pwyw_stats.errors import NotEstimableError
 from pwyw_stats.estimation.distributions import Curve, ErrorDistribution
@@ -39,7 +38,7 @@ class Standardised:
     """
 
     def __init__(self, arrays: ModelArrays, has_scale: bool = True) -> None:
-        basis = orthonormal_basis(arrays.x)
+        basis = arrays.outcome_basis
         require_full_rank(basis, arrays.outcome_terms, "outcome")
         self.x = basis.regressors
         self.to_beta = basis.to_terms
@@ -84,7 +83,8 @@ class Standardised:
         shift = point[:-1]
         sigma = self.scale / point[-1]
         values = np.append(self.to_beta @ (self.least_squares + sigma * shift), sigma)
-        jacobian = block_diag(sigma * self.to_beta, np.ones((1, 1)))
+        jacobian = np.zeros((len(values), len(point)))
+        jacobian[:-1, :-1] = sigma * self.to_beta
         jacobian[:, -1] = np.append(self.to_beta @ shift, 1) * -sigma / point[-1]
         return values, jacobian
 

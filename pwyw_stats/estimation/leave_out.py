@@ -17,6 +17,7 @@ from pwyw_stats.estimation.newton import Evaluation, newton_raphson
 from pwyw_stats.estimation.probit import Probit, probit_block
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask, row_blocks
 from pwyw_stats.linalg.regressors import Regressors
+from pwyw_stats.threads import in_threads
 
 # A function from each row's cluster, and the number of clusters, to a row of estimates without each cluster.
 # A row with NaN needs a refit.
@@ -46,7 +47,8 @@ def likelihood_without_each(
     measures the error of that step. Where it is not slight, Newton's method goes on with all the other rows.
     """
     parts = _by_cluster(blocks, clusters, n_clusters)
-    _, own_gradients, own_information = zip(*(evaluate(part, point) for part in parts), strict=True)
+    own = in_threads(partial(evaluate, point=point), parts, len(clusters))
+    _, own_gradients, own_information = zip(*own, strict=True)
     inverses = _inverses_without_each(np.array(own_information))
     steps = np.einsum("gij,gj->gi", inverses, sum(own_gradients) - np.array(own_gradients))
     points = point + steps + np.einsum("gij,gj->gi", inverses, _second_order_terms(parts, point, steps))
@@ -58,8 +60,9 @@ def likelihood_without_each(
         squares = np.minimum((first - natural(point)) ** 2, (values - natural(point)) ** 2)
         slight = _SETTLED * np.sqrt(np.nansum(squares, axis=0))
         for cluster in np.flatnonzero((np.abs(values - first) > slight).any(axis=1)):
-            whole, own = partial(evaluate, blocks), partial(evaluate, parts[cluster])
-            values[cluster] = natural(_maximum_without(whole, own, points[cluster], sum(own_information)))
+            whole = partial(evaluate, blocks)
+            part = partial(evaluate, parts[cluster])
+            values[cluster] = natural(_maximum_without(whole, part, points[cluster], sum(own_information)))
     return values
 
 
@@ -165,14 +168,18 @@ def _inverses_without_each(information: Floats) -> Floats:
 
 def _second_order_terms(parts: Sequence[Sequence[LikelihoodBlock]], point: Floats, steps: Floats) -> Floats:
     """Return, for each cluster's step, the quadratic term in the gradient of all the other clusters."""
-    terms = np.zeros_like(steps)
     if np.isnan(steps).all():
-        return terms
-    for cluster, part in enumerate(parts):
+        return steps
+
+    def in_cluster(cluster: int) -> Floats:
+        terms = np.zeros_like(steps)
         others = np.arange(len(steps)) != cluster
-        for chunk in part:
+        for chunk in parts[cluster]:
             terms[others] += _second_order_term(chunk, point, steps[others])
-    return terms
+        return terms
+
+    n_rows = sum(len(chunk.people) for part in parts for chunk in part)
+    return reduce(np.add, in_threads(in_cluster, range(len(parts)), n_rows))
 
 
 def _second_order_term(block: LikelihoodBlock, point: Floats, steps: Floats) -> Floats:

@@ -15,7 +15,6 @@ from pwyw_stats.estimation.newton import Evaluation
 from pwyw_stats.estimation.panel.arrays import PanelArrays
 from pwyw_stats.estimation.panel.quadrature import ErrorBounds, Integral, Quadrature
 from pwyw_stats.linalg.arrays import Floats, Integers
-from pwyw_stats.linalg.orthonormal import Basis
 
 PRECISION, POWER, RATIO = -3, -2, -1
 
@@ -37,7 +36,8 @@ class PanelEvaluation(NamedTuple):
 class PanelLikelihood:
     """The likelihood of Butler and Moffitt (1982), for exact amounts, brackets and single bounds alike."""
 
-    def __init__(self, arrays: PanelArrays, pooled: EstimatorResult, basis: Basis, rows: Integers) -> None:
+    def __init__(self, arrays: PanelArrays, pooled: EstimatorResult, rows: Integers) -> None:
+        basis = arrays.outcome_basis
         self.to_beta = basis.to_terms
         self.pooled_beta = pooled.values[: arrays.x.shape[1]]
         self.pooled_sigma = pooled.errors.get("sigma", 1)

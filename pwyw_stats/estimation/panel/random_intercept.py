@@ -17,7 +17,6 @@ from pwyw_stats.estimation.panel.likelihood import POWER, PRECISION, RATIO, Pane
 from pwyw_stats.inference.influence import Influence
 from pwyw_stats.inference.scores import ScoreBlock
 from pwyw_stats.linalg.arrays import Floats, Integers
-from pwyw_stats.linalg.orthonormal import orthonormal_basis
 from pwyw_stats.linalg.regressors import Regressors
 from pwyw_stats.phrases import Phrase
 
@@ -55,7 +54,7 @@ def fit_random_intercept(
     """
     _require_variation_within(arrays)
     errors = pooled.errors
-    likelihood_of = partial(PanelLikelihood, arrays, pooled, orthonormal_basis(arrays.x))
+    likelihood_of = partial(PanelLikelihood, arrays, pooled)
     with np.errstate(all="ignore"):
         likelihood = likelihood_of(np.arange(len(arrays.y)))
         start = _start(likelihood, pooled, near if starting_values(near, arrays) is not None else None)

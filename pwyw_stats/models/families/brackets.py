@@ -20,7 +20,7 @@ from pwyw_stats.models.parameters import BOX_COX_POWER, SIGMA, Parameter
 from pwyw_stats.models.results.diagnostics import Caution
 from pwyw_stats.models.results.inference import Inference
 from pwyw_stats.models.results.specification import SpecificationTest
-from pwyw_stats.models.samples.bounds import Answers
+from pwyw_stats.models.samples.bounds import Answers, distinct_rows
 from pwyw_stats.models.samples.model_frame import ModelFrame
 from pwyw_stats.models.samples.responses import Responses
 from pwyw_stats.models.samples.sample import Sample
@@ -82,7 +82,7 @@ class Brackets(Bounded):
         # A panel fit does not maximize the pooled likelihood, so none of its parameters is counted.
         n_parameters = 0 if self.panel else 1 + len(self.error_parameters)
         tests = super().specification_tests(source, sample, inference)
-        turnbull = turnbull or BracketTests(sample.arrays)
+        turnbull = turnbull or bracket_tests(sample.arrays)
         return tests | self._turnbull_test(source, sample, inference, turnbull, n_parameters)
 
     def _turnbull_test(
@@ -118,3 +118,7 @@ class Brackets(Bounded):
         # Where negative amounts were asked about, a mean that stops at zero answers another question.
         highest = None if can_be_negative and amounts.min() < 0 else Highest(noun, float(amounts.max()))
         return WillingnessToPay(self.shape, unit, clipped, has_spike, highest=highest)
+
+
+def bracket_tests(arrays: ModelArrays) -> BracketTests:
+    return BracketTests(arrays, *distinct_rows(arrays.y.T))

@@ -21,7 +21,7 @@ from pwyw_stats.estimation.selection.ml import RhoChoice, fit_ml
 from pwyw_stats.inference.intervals import WaldTest, wald_test
 from pwyw_stats.linalg.arrays import Floats, Mask
 from pwyw_stats.messages import listing
-from pwyw_stats.models.families.brackets import Brackets
+from pwyw_stats.models.families.brackets import Brackets, bracket_tests
 from pwyw_stats.models.families.follow_up import (
     FOLLOW_UP_MODELS,
     FollowUp,
@@ -215,7 +215,7 @@ class DichotomousChoice(WithSelectionCorrection, Brackets):
         self, source: ModelFrame, sample: Sample, inference: Inference, turnbull: BracketTests | None = None
     ) -> dict[str, SpecificationTest]:
         valued = self._valued(source, sample)
-        turnbull = turnbull or BracketTests(_of_answers(valued.arrays))
+        turnbull = turnbull or bracket_tests(_of_answers(valued.arrays))
         if self._follow_up:
             same = replace(self, follow_up="same")
             tests = tests_against_same(self._follow_up, same, self._as_same(sample), inference)

@@ -16,7 +16,7 @@ from pwyw_stats.estimation.one_sided import fit_to_the_limit
 from pwyw_stats.estimation.probit import probit_in
 from pwyw_stats.inference.influence import Influence
 from pwyw_stats.linalg.arrays import Floats, Mask
-from pwyw_stats.linalg.orthonormal import orthonormal_basis, require_full_rank
+from pwyw_stats.linalg.orthonormal import require_full_rank
 from pwyw_stats.models.families.random_intercept import WithRandomIntercept
 from pwyw_stats.models.formulas.columns import subset
 from pwyw_stats.models.formulas.factors import evaluate
@@ -115,7 +115,7 @@ class BinaryProbit(WithRandomIntercept):
 
 
 def _maximize(arrays: ModelArrays, near: EstimatorResult | None) -> EstimatorResult:
-    basis = orthonormal_basis(arrays.x)
+    basis = arrays.outcome_basis
     require_full_rank(basis, arrays.outcome_terms, "outcome")
     said_yes = arrays.y[:, 0] == 0
     probit = probit_in(basis, arrays.x, said_yes, arrays.weights)

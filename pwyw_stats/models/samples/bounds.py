@@ -1,6 +1,6 @@
 """What brackets, or yes and no at bids, say about willingness to pay: a lower and an upper bound."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from pwyw_stats.errors import DataError, OptionError
-from pwyw_stats.inference.blocks import crossed, first_rows
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask
 from pwyw_stats.models.design_columns import refuse_rows
 from pwyw_stats.models.formulas.columns import Column, Columns, as_column, is_missing, row_label
@@ -52,10 +51,7 @@ class Answers:
 
     def distinct(self) -> tuple["Answers", Integers]:
         """Return one row for each way of answering, and the position of every row's way among them."""
-        ways = self.asked.astype(np.intp)
-        for column in self.columns.values():
-            ways = crossed(ways, pd.factorize(column)[0] + 1)
-        firsts = first_rows(ways)
+        firsts, ways = distinct_rows([self.asked * 1.0, *self.columns.values()])
         columns = {name: column[firsts] for name, column in self.columns.items()}
         return Answers(columns, self.asked[firsts], self.index[firsts], self.real), ways
 
@@ -64,6 +60,20 @@ class Answers:
 
     def refuse(self, rows: Mask, fault: str) -> None:
         refuse_rows(rows, self.index, fault)
+
+
+def distinct_rows(columns: Iterable[Column]) -> tuple[Integers, Integers]:
+    """Return the first row with each combination of values, and the position of every row's among them."""
+    codes = np.zeros(1, dtype=np.intp)
+    for column in columns:
+        digits, values = pd.factorize(column)
+        # Renumbering keeps the codes of many columns from overflowing.
+        if codes.max(initial=0) > len(digits):
+            codes = pd.factorize(codes)[0]
+        codes = codes * (len(values) + 1) + (digits + 1)
+    codes = pd.factorize(codes)[0]
+    # The codes are numbered as they appear.
+    return np.maximum.accumulate(codes).searchsorted(np.arange(codes.max(initial=-1) + 1)), codes
 
 
 def bracket_bounds(answers: Answers, lower: str, upper: str) -> Floats:
