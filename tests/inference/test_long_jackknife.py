@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import pwyw_stats as pw
+from pwyw_stats.estimation import box_cox
+from pwyw_stats.estimation.resampling import jackknife
 
 pytestmark = pytest.mark.filterwarnings("ignore::pwyw_stats.PwywWarning")
 N_ROWS, N_TOWNS = 20_000, 6
@@ -49,6 +51,53 @@ def test_standard_errors_are_those_of_refits(model, town_effect):
     squares = ((others - whole.values) ** 2).sum(axis=0)
     std_errors = np.sqrt(whole.covariance.diagonal())
     np.testing.assert_allclose(std_errors, np.sqrt(squares * (N_TOWNS - 1) / N_TOWNS), rtol=1e-3)
+
+
+def bidders(shift=0.0):
+    """The residents, who answer two bids. The second answer comes from a shifted or from a noisy value."""
+    rng = np.random.default_rng(1)
+    data = residents(0.3)
+    data = data.assign(person=data.groupby("town").cumcount() // 4 * N_TOWNS + data.town)
+    wish = (3 + 0.2 * data.age + 0.1 * data.town + rng.normal(0, 0.5, N_ROWS)) ** 2
+    first = rng.choice([6.0, 9, 12, 16], N_ROWS)
+    second = first + np.where(wish > first, 1, -1) * rng.choice([1, 2, 4], N_ROWS)
+    data = data.assign(first=first, second=second, yes=wish > first, shifted=wish + shift > second)
+    taste = rng.normal(size=N_ROWS)[data.person]
+    return data.assign(noisy=wish + rng.normal(0, 3, N_ROWS) > second, gift=(data.gift + 2 * taste).clip(0))
+
+
+BIDS = partial(pw.dichotomous_choice, "~ age", bids=["first", "second"], answers=["yes", "shifted"])
+CLIMBED = {
+    "a power at its limit": partial(pw.interval_regression, "~ age", **CARD, weights="weight"),
+    "double-bounded": BIDS,
+    "anchored": partial(BIDS, follow_up="anchored"),
+    "bivariate": partial(BIDS, answers=["yes", "noisy"], follow_up="bivariate", distribution="normal"),
+    "panel": partial(pw.tobit, "gift ~ age", panel="person"),
+}
+
+
+def assert_steps_match_refits(fit, monkeypatch):
+    stepped = fit(cluster="town").estimates.covariance.diagonal()
+    monkeypatch.setattr(jackknife, "_LONG_SAMPLE", np.inf)
+    np.testing.assert_allclose(stepped, fit(cluster="town").estimates.covariance.diagonal(), rtol=1e-3)
+
+
+@pytest.mark.parametrize("model", CLIMBED)
+def test_box_cox_follow_up_and_panel_errors_are_those_of_refits(model, monkeypatch):
+    assert_steps_match_refits(partial(CLIMBED[model], bidders()), monkeypatch)
+
+
+@pytest.mark.parametrize("shift", [0.97, 0.99, 1.0])
+def test_steps_do_not_stop_at_the_corner_of_the_anchored_likelihood(shift, monkeypatch):
+    fit = partial(BIDS, bidders(shift), follow_up="anchored", distribution="normal")
+    assert_steps_match_refits(fit, monkeypatch)
+
+
+@pytest.mark.parametrize("model", ["a power at its limit", "double-bounded", "anchored"])
+def test_a_box_cox_fit_that_starts_from_a_subsample_has_the_same_maximum(model, monkeypatch):
+    expected = CLIMBED[model](bidders()).estimates.values
+    monkeypatch.setattr(box_cox, "_SUBSAMPLE_ROWS", 2000)
+    np.testing.assert_allclose(CLIMBED[model](bidders()).estimates.values, expected, atol=1e-7)
 
 
 @pytest.mark.parametrize("model", [pw.ols, pw.probit, pw.tobit])

@@ -69,20 +69,25 @@ class PanelLikelihood:
         of_bound = np.column_stack([-self._x, bound[0], precision * bound[1], 0 * location])
         of_width = np.column_stack([width[0], precision * width[1]])
         value, scores, hessian = self._jacobian_of_amounts(point)
-        for integral in quadrature.integrals():
+
+        def of_some_people(integral: Integral) -> tuple[float, Floats]:
             rows = integral.rows
             weights = self._weights[rows]
             person_weights = integral.bounds.totals(weights) / integral.bounds.sizes
-            value += float(person_weights @ integral.loglik)
             means = _posterior_means(integral) * weights
             derivatives = of_bound.take(rows, axis=0), of_width.take(rows, axis=0)
             scores[rows] += _expected_scores(means, *derivatives)
-            hessian += _expected_hessian(means, *derivatives)
-            hessian += _score_covariance(integral, person_weights, *derivatives)
+            own = _expected_hessian(means, *derivatives)
+            own += _score_covariance(integral, person_weights, *derivatives)
             # The bounds are curved in the power.
             curved = bound[1:, rows] @ means[0] + width[1:, rows] @ means[2]
-            hessian[[PRECISION, POWER], [POWER, PRECISION]] += curved[0]
-            hessian[POWER, POWER] += precision * curved[1]
+            own[[PRECISION, POWER], [POWER, PRECISION]] += curved[0]
+            own[POWER, POWER] += precision * curved[1]
+            return float(person_weights @ integral.loglik), own
+
+        for own_value, own_hessian in quadrature.for_each(of_some_people):
+            value += own_value
+            hessian += own_hessian
         return PanelEvaluation(value, scores, hessian * (-1 if quadrature.choice.is_accurate else np.nan))
 
     def rough_correlation(self, power: float) -> float:

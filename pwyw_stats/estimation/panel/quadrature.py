@@ -6,7 +6,7 @@ is the same rule if the integrand is normal. Each person gets more nodes until t
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -17,6 +17,7 @@ from scipy.special import roots_hermitenorm
 from pwyw_stats.estimation.censored import in_bracket
 from pwyw_stats.estimation.distributions import NORMAL
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask, row_blocks
+from pwyw_stats.threads import Result, in_threads
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -106,13 +107,12 @@ def _bracketed(bounds: Floats, widths: Floats) -> Sequence[Floats]:
 
 
 class Integral(NamedTuple):
-    """The integrals of some `people`, who have the same number of nodes.
+    """The integrals of some people, who have the same number of nodes.
 
     `nodes` are standard normal values of the intercept, and `posterior` their probabilities given the
     person's answers. `terms` are those of `ErrorBounds.log_likelihood`, for these people's `rows`.
     """
 
-    people: Integers
     rows: Integers
     bounds: ErrorBounds
     nodes: Floats
@@ -154,10 +154,15 @@ class Quadrature:
             earlier.choice if earlier and earlier.choice.suits(bounds, ratio) else self._choose_orders()
         )
 
-    def integrals(self) -> Iterator[Integral]:
-        """Yield everyone's integrals, a few people at a time to limit the memory."""
-        for order in np.unique(self.choice.orders).tolist():
-            yield from self._integrals(np.flatnonzero(self.choice.orders == order), order)
+    def for_each(self, work: Callable[[Integral], Result]) -> list[Result]:
+        """Return the work on everyone's integrals, which come a few people at a time to limit the memory."""
+        orders = self.choice.orders
+        batches = [
+            (some, order)
+            for order in np.unique(orders).tolist()
+            for some in self._batches(np.flatnonzero(orders == order), order)
+        ]
+        return in_threads(lambda batch: work(self._integral(*batch)), batches, len(self._bounds.bound))
 
     def _choose_orders(self) -> _Choice:
         """Return the lowest order that is accurate for each person."""
@@ -168,7 +173,7 @@ class Quadrature:
         for order in _ORDERS:
             if not len(pending):
                 break
-            loglik = np.concatenate([each.loglik for each in self._integrals(pending, order)])
+            loglik = self._logliks(pending, order)
             orders[pending] = accepted
             is_pending: Mask = np.abs(loglik - previous) > _TOLERANCE
             pending = pending[is_pending]
@@ -176,20 +181,27 @@ class Quadrature:
             accepted = order
         return _Choice(orders, not len(pending), self._bounds, self._ratio)
 
-    def _integrals(self, people: Integers, order: int) -> Iterator[Integral]:
+    def _logliks(self, people: Integers, order: int) -> Floats:
+        batches = self._batches(people, order)
+        return np.concatenate(
+            in_threads(lambda some: self._integral(some, order).loglik, batches, len(self._bounds.bound))
+        )
+
+    def _batches(self, people: Integers, order: int) -> list[Integers]:
+        cells_each = len(_rule(order)[0]) * self._bounds.sizes[people].mean()
+        return [people[block] for block in row_blocks(len(people), math.ceil(_CELLS_AT_ONCE / cells_each))]
+
+    def _integral(self, people: Integers, order: int) -> Integral:
         unit_nodes, log_weights = _rule(order)
-        cells_each = len(unit_nodes) * self._bounds.sizes[people].mean()
-        for block in row_blocks(len(people), math.ceil(_CELLS_AT_ONCE / cells_each)):
-            some = people[block]
-            bounds, rows = self._bounds.of_people(some)
-            radius = self._radius[some, None]
-            nodes = self._centre[some, None] + radius * unit_nodes
-            terms = bounds.log_likelihood(self._ratio * nodes)
-            logs = bounds.totals(terms[0]) - nodes**2 / 2 + np.log(radius) + log_weights
-            peak = logs.max(axis=1, keepdims=True)
-            masses = np.exp(logs - peak)
-            total = masses.sum(axis=1, keepdims=True)
-            yield Integral(some, rows, bounds, nodes, masses / total, terms, (peak + np.log(total))[:, 0])
+        bounds, rows = self._bounds.of_people(people)
+        radius = self._radius[people, None]
+        nodes = self._centre[people, None] + radius * unit_nodes
+        terms = bounds.log_likelihood(self._ratio * nodes)
+        logs = bounds.totals(terms[0]) - nodes**2 / 2 + np.log(radius) + log_weights
+        peak = logs.max(axis=1, keepdims=True)
+        masses = np.exp(logs - peak)
+        total = masses.sum(axis=1, keepdims=True)
+        return Integral(rows, bounds, nodes, masses / total, terms, (peak + np.log(total))[:, 0])
 
     def _log_integrand(self, nodes: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the log of each person's integrand at some nodes, its slope, and minus its curvature."""

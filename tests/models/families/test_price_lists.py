@@ -233,3 +233,14 @@ def test_the_command_and_the_report(tmp_path):
     first_screen = page[: page.index("<h2")]
     assert "counted up to the highest amount asked (6)" in first_screen
     assert "inconsistent in 3 of" in first_screen
+
+
+def test_lists_of_a_hundred_prices_are_told_apart():
+    rng = np.random.default_rng(0)
+    wish = rng.uniform(1, 100, 300)
+    prices = {f"buys{price}": price for price in range(1, 101)}
+    data = pd.DataFrame({name: wish > price for name, price in prices.items()})
+    data = data.copy().assign(low=np.floor(wish), high=np.ceil(wish))
+    listed = pw.price_list("~ 1", data, prices=prices, distribution="normal")
+    card = pw.interval_regression("~ 1", data, lower="low", upper="high", distribution="normal")
+    np.testing.assert_allclose(listed.estimates.values, card.estimates.values)
