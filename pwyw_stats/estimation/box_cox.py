@@ -94,15 +94,13 @@ def fit_box_cox(arrays: ModelArrays, near: EstimatorResult | None = None) -> Est
     limits = limits_with_power(len(bounds.start) + 1, arrays.y, shape.power)
     likelihood_of = partial(_likelihood, arrays.y, bounds, shape.pivot)
     likelihood = likelihood_of(np.arange(len(arrays.y)))
-    optimum = from_a_subsample(
-        likelihood, likelihood_of, len(arrays.y), np.append(bounds.start, shape.power), limits
-    )
+    rough = np.append(bounds.start, shape.power)
+    optimum = climb_from_a_subsample(likelihood, likelihood_of, len(arrays.y), rough, limits)
     if optimum is None:
         # This fit makes the checks of identification, and gives the start.
         _, first = maximize_censored(arrays, bounds, NORMAL)
-        optimum = newton_raphson(
-            likelihood, np.append(first.point, shape.power), is_concave=False, limits=limits
-        )
+        start = np.append(first.point, shape.power)
+        optimum = newton_raphson(likelihood, start, is_concave=False, limits=limits)
     point, loglik, information, converged = optimum
     if not converged or point[-2] <= 0:
         raise NotEstimableError(
@@ -127,29 +125,37 @@ def fit_box_cox(arrays: ModelArrays, near: EstimatorResult | None = None) -> Est
     )
 
 
-def from_a_subsample(
+def climb_from_a_subsample(
     likelihood: BoxCoxLikelihood,
     likelihood_of: Callable[[Integers], BoxCoxLikelihood],
     n_rows: int,
     start: Floats,
     limits: Floats,
 ) -> Maximum | None:
-    """Climb from the maximum of a subsample, if the sample is long and both maxima are regular ones.
+    """Return a long sample's maximum, unless it or that of the subsample is flat or has rising demand.
 
-    With a million rows, this halves the time that the estimates take.
+    This start saves a third of the time of a fit.
     """
     stride = n_rows // max(_SUBSAMPLE_ROWS, _SUBSAMPLE_ROWS_PER_TERM * len(start))
     if stride < 3:
         return None
-    for objective, tolerance in ((likelihood_of(np.arange(0, n_rows, stride)), 1e-3), (likelihood, 1e-13)):
+    subsample = likelihood_of(np.arange(0, n_rows, stride))
+    # A subsample can miss a rare category altogether.
+    if not _is_peaked(subsample(start).information):
+        return None
+    for objective, tolerance in ((subsample, 1e-6), (likelihood, 1e-13)):
         optimum = newton_raphson(objective, start, tolerance, is_concave=False, limits=limits)
         start = optimum.point
-        is_falling = (start[likelihood.precisions] > 0).all()
         if not (
-            optimum.converged and is_falling and np.linalg.eigvalsh(optimum.information[:-1, :-1])[0] > 1
+            optimum.converged and _is_peaked(optimum.information) and min(start[likelihood.precisions]) > 0
         ):
             return None
     return optimum
+
+
+def _is_peaked(information: Floats) -> bool:
+    """Return whether a likelihood clearly determines all its parameters at a given power."""
+    return bool(np.linalg.eigvalsh(np.nan_to_num(information[:-1, :-1]))[0] > 1)
 
 
 def starting_shape(amounts: Floats, weights: Floats, near: EstimatorResult | None) -> BoxCox:

@@ -22,7 +22,7 @@ from pwyw_stats.estimation.box_cox import (
     BoxCoxLikelihood,
     box_cox_transform,
     bread_of_free,
-    from_a_subsample,
+    climb_from_a_subsample,
     limits_with_power,
     starting_shape,
 )
@@ -49,8 +49,6 @@ _FLAT = 1e-8
 _LEVEL = 1e-6
 # Two maxima that are closer than this in atanh(rho) are the same one.
 _DISTINCT = 1e-3
-# A climb that only shows the way ends with a step this short, in squared standard errors.
-_ROUGH = 1e-3
 _NO_MAXIMUM = Phrase(
     "The answers do not determine this model of the follow-up. The model needs both yes and no answers to "
     "the follow-up bid, after a first yes and after a first no. No regressor may predict an answer "
@@ -126,16 +124,12 @@ class FollowUpLikelihood(ABC):
         """Return a group's likelihood. The axes of `bids` are their columns, the answers, and the people."""
 
     @abstractmethod
-    def start(self) -> Floats:
-        """Return the maximum of the concave part of the model, which must exist for the whole to have one."""
+    def maximum(self) -> Floats:
+        """Return the parameters at which the likelihood is highest."""
 
-    def maxima(self, start: Floats, power: float | None = None) -> list[Floats]:
-        """Return the local maxima at any Box-Cox power, best first, if the likelihood is not concave."""
-        return []
-
-    def shortcut(self, limits: Floats) -> Maximum | None:
-        """Return the maximum in all parameters and the Box-Cox power, if it can be found without `start`."""
-        return None
+    @abstractmethod
+    def maximum_with_power(self, power: float, limits: Floats) -> Maximum:
+        """Climb in all parameters and the Box-Cox power together, from the `power` of the shape."""
 
     @abstractmethod
     def natural(self, point: Floats) -> _Natural: ...
@@ -231,13 +225,17 @@ class Anchored(FollowUpLikelihood):
         low = group.threshold(bids[:, 0] if first_yes else np.vstack([bids[:, 0], change]))
         return group.block([low, gap], partial(in_bracket, errors))
 
-    def start(self) -> Floats:
+    def maximum(self) -> Floats:
         return self._concave_maximum(self.blocks(), np.append(self.first.start, [1, 0]))
 
-    def shortcut(self, limits: Floats) -> Maximum | None:
-        assert isinstance(self.shape, BoxCox)
-        start = np.append(self.first.start, [1, 0, self.shape.power])
-        return from_a_subsample(self.with_power(), self.with_power_among, len(self.arrays.y), start, limits)
+    def maximum_with_power(self, power: float, limits: Floats) -> Maximum:
+        rough = np.append(self.first.start, [1, 0, power])
+        likelihood = self.with_power()
+        if optimum := climb_from_a_subsample(
+            likelihood, self.with_power_among, len(self.arrays.y), rough, limits
+        ):
+            return optimum
+        return newton_raphson(likelihood, np.append(self.maximum(), power), is_concave=False, limits=limits)
 
     def natural(self, point: Floats) -> _Natural:
         precision, second_precision, offset = point[-3:]
@@ -273,7 +271,28 @@ class Bivariate(FollowUpLikelihood):
         side = -1 if group.said_yes[0, 0] == group.said_yes[1, 0] else 1
         return group.block(indexes, partial(_correlated_answers, side), 2.0 * group.said_yes[0] - 1)
 
-    def maxima(self, start: Floats, power: float | None = None) -> list[Floats]:
+    def maximum(self) -> Floats:
+        return self._maxima(self._uncorrelated())[0]
+
+    def maximum_with_power(self, power: float, limits: Floats) -> Maximum:
+        """Climb roughly to find the power, and then again from each maximum in rho."""
+
+        def climb(point: Floats, is_at_edge: bool = False, tolerance: float = 1e-13) -> Maximum:
+            held = limits.copy()
+            if is_at_edge:
+                held[:, -2] = math.copysign(EDGE, point[-2])
+            return newton_raphson(self.with_power(), point.clip(*held), tolerance, False, held)
+
+        start = self._uncorrelated()
+        first = climb(np.append(start, power), tolerance=1e-3)
+        power = first.point[-1] if first.converged else power
+        rivals = [climb(np.append(each, power), abs(each[-1]) >= EDGE) for each in self._maxima(start, power)]
+        best = max([first, *rivals], key=lambda each: each.value)
+        # The likelihood can level off as rho nears its limit, so that Newton's method stops short of it.
+        return climb(best.point, abs(best.information[-2, -2]) < _LEVEL)
+
+    def _maxima(self, start: Floats, power: float | None = None) -> list[Floats]:
+        """Return the local maxima at any Box-Cox power, best first."""
         search = Search(self.blocks(power), start)
         maxima = sorted(search.maxima(), key=lambda each: -each.loglik)
         best = search.maximize_from(max(search.points, key=lambda each: each.loglik))
@@ -293,7 +312,7 @@ class Bivariate(FollowUpLikelihood):
         coefficients = (f"follow_up:{term}" for term in self.arrays.outcome_terms)
         return _Natural(values[order], jacobian[order], (*coefficients, "sigma", "follow_up_sigma", "rho"))
 
-    def start(self) -> Floats:
+    def _uncorrelated(self) -> Floats:
         """Return the maximum at rho = 0, which exists only if each answer determines its own equation."""
         equations: list[list[LikelihoodBlock]] = [[], []]
         for group in self.groups:
@@ -318,8 +337,7 @@ def fit_follow_up(
         start = starting_shape(arrays.y[:, :2], arrays.weights, near)
         return _laid_out_like(near, _fit_with_power(model(arrays, start), start))
     likelihood = model(arrays, shape)
-    point = likelihood.start()
-    point = next(iter(likelihood.maxima(point)), point)
+    point = likelihood.maximum()
     blocks = likelihood.blocks(is_final=True)
     limits = np.full((2, len(point)), [[-np.inf], [np.inf]])
     limits[:, -1] = -likelihood.edge, likelihood.edge
@@ -336,9 +354,10 @@ def fit_follow_up(
 
 def _fit_with_power(likelihood: FollowUpLikelihood, shape: BoxCox) -> EstimatorResult:
     """Fit a model whose last parameter is the Box-Cox power."""
+    # In both models, one more parameter lies between the second precision and the power.
     limits = limits_with_power(likelihood.precisions[-1] + 3, likelihood.bids[0], shape.power)
     limits[:, -2] = -likelihood.edge, likelihood.edge
-    optimum = likelihood.shortcut(limits) or _highest_maximum(likelihood, shape.power, limits)
+    optimum = likelihood.maximum_with_power(shape.power, limits)
     point = optimum.point
     _require_falling_demand(*point[likelihood.precisions])
     if not optimum.converged:
@@ -347,26 +366,6 @@ def _fit_with_power(likelihood: FollowUpLikelihood, shape: BoxCox) -> EstimatorR
     final = likelihood.with_power(is_final=True)
     influence = partial(final.influence, point)
     return _result(point, limits, natural, final(point), influence, likelihood.with_power_among)
-
-
-def _highest_maximum(likelihood: FollowUpLikelihood, power: float, limits: Floats) -> Maximum:
-    """Climb in all parameters and the power together, and then again from each maximum in rho."""
-
-    def climb(point: Floats, is_at_edge: bool = False, tolerance: float = 1e-13) -> Maximum:
-        held = limits.copy()
-        if is_at_edge:
-            held[:, -2] = math.copysign(likelihood.edge, point[-2])
-        return newton_raphson(likelihood.with_power(), point.clip(*held), tolerance, False, held)
-
-    start = likelihood.start()
-    first = climb(np.append(start, power), tolerance=_ROUGH)
-    power = first.point[-1] if first.converged else power
-    rivals = [
-        climb(np.append(each, power), abs(each[-1]) >= EDGE) for each in likelihood.maxima(start, power)
-    ]
-    best = max([first, *rivals], key=lambda each: each.value)
-    # The likelihood can level off as rho nears its limit, so that Newton's method stops short of it.
-    return climb(best.point, bool(rivals) and abs(best.information[-2, -2]) < _LEVEL)
 
 
 def _with_shape(likelihood: FollowUpLikelihood, pivot: float, point: Floats) -> _Natural:

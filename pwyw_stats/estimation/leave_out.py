@@ -77,16 +77,19 @@ def climbs_without_each(
 ) -> Floats:
     """Return the `natural` estimates without each cluster, given the likelihood of any rows and its maximum.
 
-    A replicate takes a pass or two over the rows, which is under a third of the time of a refit.
+    A replicate takes a pass or two over the rows, which is at most half the time of a refit.
     """
-    likelihood = likelihood_of(np.arange(len(clusters)))
-    at_maximum = likelihood(point)
+    values = []
+    with np.errstate(all="ignore"):
+        likelihood = likelihood_of(np.arange(len(clusters)))
+        at_maximum = likelihood(point)
 
-    def whole(trial: Floats) -> Evaluation:
-        return at_maximum if trial is point else likelihood(trial)
+        def whole(trial: Floats) -> Evaluation:
+            return at_maximum if trial is point else likelihood(trial)
 
-    parts = map(likelihood_of, _members(clusters, n_clusters))
-    return np.array([natural(_maximum_without(whole, own, point, information, limits)) for own in parts])
+        for rows in _members(clusters, n_clusters):
+            values.append(natural(_maximum_without(whole, likelihood_of(rows), point, information, limits)))
+    return np.array(values)
 
 
 def probit_without_each(
@@ -122,8 +125,7 @@ def _maximum_without(
     def others(trial: Floats) -> Evaluation:
         return Evaluation(*map(sub, whole(trial), own(trial)))
 
-    with np.errstate(all="ignore"):
-        optimum = newton_raphson(others, start, _TOLERANCE, limits=limits)
+    optimum = newton_raphson(others, start, _TOLERANCE, limits=limits)
     is_free = np.full(len(start), True) if limits is None else (optimum.point != limits).all(axis=0)
     # Much more information means a corner in the likelihood, where Newton's method can stop short.
     margins = np.array(

@@ -87,9 +87,12 @@ def test_box_cox_follow_up_and_panel_errors_are_those_of_refits(model, monkeypat
     assert_steps_match_refits(partial(CLIMBED[model], bidders()), monkeypatch)
 
 
-@pytest.mark.parametrize("shift", [0.97, 0.99, 1.0])
+@pytest.mark.parametrize("shift", [0.93, 0.97])
 def test_steps_do_not_stop_at_the_corner_of_the_anchored_likelihood(shift, monkeypatch):
-    fit = partial(BIDS, bidders(shift), follow_up="anchored", distribution="normal")
+    data = bidders(shift)
+    # Nobody refuses the smallest rise, so the likelihood peaks where the shift just cancels that rise.
+    data.loc[data.second - data["first"] == 1, "shifted"] = True
+    fit = partial(BIDS, data, follow_up="anchored", distribution="normal")
     assert_steps_match_refits(fit, monkeypatch)
 
 
@@ -98,6 +101,13 @@ def test_a_box_cox_fit_that_starts_from_a_subsample_has_the_same_maximum(model, 
     expected = CLIMBED[model](bidders()).estimates.values
     monkeypatch.setattr(box_cox, "_SUBSAMPLE_ROWS", 2000)
     np.testing.assert_allclose(CLIMBED[model](bidders()).estimates.values, expected, atol=1e-7)
+
+
+def test_a_box_cox_fit_that_starts_from_a_subsample_finds_separation(monkeypatch):
+    monkeypatch.setattr(box_cox, "_SUBSAMPLE_ROWS", 2000)
+    data = residents(0).assign(rare=lambda frame: 1 * (frame.high.isna() & (frame.index < 600)))
+    separating = pw.interval_regression("~ age + rare", data, **CARD).estimates.separating
+    assert np.flatnonzero(separating).tolist() == [2]
 
 
 @pytest.mark.parametrize("model", [pw.ols, pw.probit, pw.tobit])

@@ -28,24 +28,29 @@ class PanelEvaluation(NamedTuple):
     value: float
     scores: Floats
     information: Floats
+    orders: Integers
 
     def summed(self) -> Evaluation:
         return Evaluation(self.value, self.scores.sum(axis=0), self.information)
 
 
 class PanelLikelihood:
-    """The likelihood of Butler and Moffitt (1982), for exact amounts, brackets and single bounds alike."""
+    """The likelihood of Butler and Moffitt (1982), for exact amounts, brackets and single bounds alike.
 
-    def __init__(self, arrays: PanelArrays, pooled: EstimatorResult, rows: Integers) -> None:
+    It is that of some `rows`, which hold whole people. Any `orders` fix each person's quadrature.
+    """
+
+    def __init__(
+        self, arrays: PanelArrays, pooled: EstimatorResult, rows: Integers, orders: Integers | None = None
+    ) -> None:
         basis = arrays.outcome_basis
         self.to_beta = basis.to_terms
         self.pooled_beta = pooled.values[: arrays.x.shape[1]]
         self.pooled_sigma = pooled.errors.get("sigma", 1)
         self._pivot = pooled.errors.get("pivot")
-        self._quadrature: Quadrature | None = None
-        # The likelihood is that of these rows, which hold whole people.
-        self.order = order = rows[np.argsort(arrays.people[rows], kind="stable")]
-        self._sizes = np.unique(arrays.people[order], return_counts=True)[1]
+        self.rows = order = rows[np.argsort(arrays.people[rows], kind="stable")]
+        people, self._sizes = np.unique(arrays.people[order], return_counts=True)
+        self._orders = None if orders is None else orders[people]
         self._x = basis.columns[order]
         self._weights = arrays.weights[order]
         self._fitted = arrays.x[order] @ self.pooled_beta
@@ -63,7 +68,7 @@ class PanelLikelihood:
         bounds = ErrorBounds(
             precision * bound[0] - location, precision * width[0] + self._open_end, self._sizes
         )
-        self._quadrature = quadrature = Quadrature(bounds, point[RATIO], self._quadrature)
+        quadrature = Quadrature(bounds, point[RATIO], self._orders)
 
         # These are the derivatives of each row's bound and width in the parameters, but for the ratio.
         of_bound = np.column_stack([-self._x, bound[0], precision * bound[1], 0 * location])
@@ -88,7 +93,8 @@ class PanelLikelihood:
         for own_value, own_hessian in quadrature.for_each(of_some_people):
             value += own_value
             hessian += own_hessian
-        return PanelEvaluation(value, scores, hessian * (-1 if quadrature.choice.is_accurate else np.nan))
+        information = hessian * (-1 if quadrature.is_accurate else np.nan)
+        return PanelEvaluation(value, scores, information, quadrature.orders)
 
     def rough_correlation(self, power: float) -> float:
         """Return the intraclass correlation that the products of a person's pooled residuals suggest.
@@ -117,7 +123,7 @@ class PanelLikelihood:
         """Return the term that turns densities of errors into those of amounts, with its derivatives."""
         precision = point[PRECISION]
         weights = self._weights * self._is_exact
-        value = weights.sum() * math.log(precision / self.pooled_sigma)
+        value = weights.sum() * np.log(precision / self.pooled_sigma)
         scores = np.zeros((len(weights), len(point)))
         hessian = np.zeros((len(point), len(point)))
         scores[:, PRECISION] = weights / precision

@@ -29,9 +29,6 @@ _ORDER_IF_EXACT = 3
 _TOLERANCE = 1e-7
 # The log of a normal integrand falls by this much between its mode and the last of 16 nodes.
 _NEGLIGIBLE = 21.98
-# The orders are chosen again once a bound has moved so far, or the ratio has changed by this share.
-_FAR_BOUND = 0.25
-_FAR_RATIO = 0.1
 _MOST_STEPS = 60
 _CELLS_AT_ONCE = 60_000
 
@@ -121,51 +118,31 @@ class Integral(NamedTuple):
     loglik: Floats
 
 
-class _Choice(NamedTuple):
-    """Each person's order, whether all of them are accurate, and the point at which they were chosen."""
-
-    orders: Integers
-    is_accurate: bool
-    bounds: ErrorBounds
-    ratio: float
-
-    def suits(self, bounds: ErrorBounds, ratio: float) -> bool:
-        has_near_ratio = abs(ratio - self.ratio) <= _FAR_RATIO * abs(self.ratio)
-        return (
-            self.is_accurate
-            and has_near_ratio
-            and np.abs(bounds.bound - self.bounds.bound).max() < _FAR_BOUND
-        )
-
-
 class Quadrature:
     """The nodes for integrating out an intercept that has `ratio` times the error's standard deviation.
 
-    The orders of an `earlier` quadrature of the same people are kept, if they were chosen at a nearby point.
+    Unless each person's `orders` are given, they are chosen to be accurate.
     """
 
-    def __init__(self, bounds: ErrorBounds, ratio: float, earlier: "Quadrature | None" = None) -> None:
+    def __init__(self, bounds: ErrorBounds, ratio: float, orders: Integers | None = None) -> None:
         self._bounds = bounds
         self._ratio = ratio
         low, high = self._range()
         self._centre = (low + high) / 2
         self._radius = (high - low) / 2
-        self.choice: _Choice = (
-            earlier.choice if earlier and earlier.choice.suits(bounds, ratio) else self._choose_orders()
-        )
+        self.orders, self.is_accurate = self._choose_orders() if orders is None else (orders, True)
 
     def for_each(self, work: Callable[[Integral], Result]) -> list[Result]:
         """Return the work on everyone's integrals, which come a few people at a time to limit the memory."""
-        orders = self.choice.orders
         batches = [
             (some, order)
-            for order in np.unique(orders).tolist()
-            for some in self._batches(np.flatnonzero(orders == order), order)
+            for order in np.unique(self.orders).tolist()
+            for some in self._batches(np.flatnonzero(self.orders == order), order)
         ]
         return in_threads(lambda batch: work(self._integral(*batch)), batches, len(self._bounds.bound))
 
-    def _choose_orders(self) -> _Choice:
-        """Return the lowest order that is accurate for each person."""
+    def _choose_orders(self) -> tuple[Integers, bool]:
+        """Return the lowest order that is accurate for each person, and whether everyone has one."""
         orders = np.full(len(self._centre), _ORDER_IF_EXACT)
         pending = np.flatnonzero(self._bounds.totals(1.0 * (self._bounds.width != 0)))
         previous = np.full(len(pending), np.inf)
@@ -179,7 +156,7 @@ class Quadrature:
             pending = pending[is_pending]
             previous = loglik[is_pending]
             accepted = order
-        return _Choice(orders, not len(pending), self._bounds, self._ratio)
+        return orders, not len(pending)
 
     def _logliks(self, people: Integers, order: int) -> Floats:
         batches = self._batches(people, order)

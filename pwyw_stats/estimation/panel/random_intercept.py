@@ -78,16 +78,16 @@ def fit_random_intercept(
     is_reported = np.append(np.ones(arrays.x.shape[1], dtype=bool), np.isin(_ERROR_TERMS, terms))
     jacobian = jacobian[np.ix_(is_reported, is_free)]
     bread = jacobian @ np.linalg.inv(information)
-    in_sample_order = best.scores[np.ix_(likelihood.order.argsort(), is_free)]
+    in_sample_order = best.scores[np.ix_(likelihood.rows.argsort(), is_free)]
     scores = ScoreBlock(Regressors.of(in_sample_order), np.ones(len(arrays.y)))
 
     def natural(at: Floats) -> Floats:
         return _natural(likelihood, at, pivot)[0][is_reported]
 
     def objective_of(rows: Integers) -> Objective:
-        with np.errstate(all="ignore"):
-            part = likelihood_of(rows)
-        return lambda at: part(at).summed() if _is_within_reach(at, abs(point[RATIO])) else _impossible(at)
+        # The jackknife's replicates lie so near the maximum that its orders of quadrature suit them.
+        part = likelihood_of(rows, best.orders)
+        return lambda at: part(at).summed()
 
     has_std_error = {"sigma_u": is_free[RATIO], "icc": is_free[RATIO], "power": is_free[POWER]}
     return RandomInterceptResult(
@@ -142,8 +142,9 @@ def _maximize(likelihood: PanelLikelihood, start: Floats, limits: Floats) -> tup
 
     def objective(trial: Floats) -> Evaluation:
         nonlocal latest, reach
-        if not _is_within_reach(trial, reach):
-            return _impossible(trial)
+        # A much larger ratio would need many nodes, so the step to it is shortened unseen.
+        if not (trial[PRECISION] > 0 and abs(trial[RATIO]) <= 1 + 2 * reach):
+            return Evaluation(-math.inf, trial, np.eye(len(trial)))
         latest = likelihood(trial)
         reach = max(reach, abs(trial[RATIO]))
         return latest.summed()
@@ -152,15 +153,6 @@ def _maximize(likelihood: PanelLikelihood, start: Floats, limits: Floats) -> tup
     if not (optimum.converged and latest):
         raise NotEstimableError(_NO_MAXIMUM, _USE_CLUSTER)
     return optimum.point, latest
-
-
-def _is_within_reach(point: Floats, ratio: float) -> bool:
-    """Return whether a point is possible, and its ratio not so much larger that it needs many more nodes."""
-    return bool(point[PRECISION] > 0 and abs(point[RATIO]) <= 1 + 2 * ratio)
-
-
-def _impossible(point: Floats) -> Evaluation:
-    return Evaluation(-math.inf, point, np.eye(len(point)))
 
 
 def _natural(likelihood: PanelLikelihood, point: Floats, pivot: float) -> tuple[Floats, Floats]:
