@@ -16,7 +16,7 @@ from pwyw_stats.errors import NotEstimableError
 from pwyw_stats.estimation.censored import Standardised, in_bracket, maximize_censored, one_sided
 from pwyw_stats.estimation.distributions import BOX_COX, NORMAL, BoxCox
 from pwyw_stats.estimation.estimates import EstimatorResult
-from pwyw_stats.estimation.leave_out import climbs_without_each
+from pwyw_stats.estimation.leave_out import Objective, climbs_without_each
 from pwyw_stats.estimation.likelihood import Derivatives, Index, LikelihoodBlock, evaluate, scores
 from pwyw_stats.estimation.model_arrays import ModelArrays
 from pwyw_stats.estimation.newton import Evaluation, Maximum, newton_raphson
@@ -96,7 +96,7 @@ def fit_box_cox(arrays: ModelArrays, near: EstimatorResult | None = None) -> Est
     likelihood = likelihood_of(np.arange(len(arrays.y)))
     rough = np.append(bounds.start, shape.power)
     optimum = climb_from_a_subsample(likelihood, likelihood_of, len(arrays.y), rough, limits)
-    if optimum is None:
+    if optimum is None or optimum.point[-2] <= 0:
         # This fit makes the checks of identification, and gives the start.
         _, first = maximize_censored(arrays, bounds, NORMAL)
         start = np.append(first.point, shape.power)
@@ -126,13 +126,13 @@ def fit_box_cox(arrays: ModelArrays, near: EstimatorResult | None = None) -> Est
 
 
 def climb_from_a_subsample(
-    likelihood: BoxCoxLikelihood,
-    likelihood_of: Callable[[Integers], BoxCoxLikelihood],
+    likelihood: Objective,
+    likelihood_of: Callable[[Integers], Objective],
     n_rows: int,
     start: Floats,
     limits: Floats,
 ) -> Maximum | None:
-    """Return a long sample's maximum, unless it or that of the subsample is flat or has rising demand.
+    """Return a long sample's maximum, unless the likelihood is flat there or at that of the subsample.
 
     This start saves a third of the time of a fit.
     """
@@ -146,9 +146,7 @@ def climb_from_a_subsample(
     for objective, tolerance in ((subsample, 1e-6), (likelihood, 1e-13)):
         optimum = newton_raphson(objective, start, tolerance, is_concave=False, limits=limits)
         start = optimum.point
-        if not (
-            optimum.converged and _is_peaked(optimum.information) and min(start[likelihood.precisions]) > 0
-        ):
+        if not (optimum.converged and _is_peaked(optimum.information)):
             return None
     return optimum
 

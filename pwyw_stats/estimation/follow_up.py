@@ -8,11 +8,10 @@ those that the second gives by itself.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import compress
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -29,7 +28,7 @@ from pwyw_stats.estimation.box_cox import (
 from pwyw_stats.estimation.censored import Standardised, in_bracket, one_sided
 from pwyw_stats.estimation.distributions import BOX_COX, BoxCox, Curve, Distribution, Logistic
 from pwyw_stats.estimation.estimates import EstimatorResult
-from pwyw_stats.estimation.leave_out import Objective, climbs_without_each
+from pwyw_stats.estimation.leave_out import climbs_without_each
 from pwyw_stats.estimation.likelihood import Derivatives, Index, LikelihoodBlock, evaluate, maximize, scores
 from pwyw_stats.estimation.model_arrays import ModelArrays
 from pwyw_stats.estimation.newton import Evaluation, Maximum, newton_raphson
@@ -80,19 +79,31 @@ class _Group(NamedTuple):
         matrix = self.negated_x.beside(Regressors.of(columns.T))
         return Index(slice(start, start + matrix.width), matrix)
 
-    def block(
-        self, indexes: list[Index], function: Callable[..., Derivatives], *data: Floats
-    ) -> LikelihoodBlock:
-        return LikelihoodBlock(self.people, self.weights, indexes, function, data)
+    def block(self, indexes: list[Index], function: Callable[..., Derivatives]) -> LikelihoodBlock:
+        return LikelihoodBlock(self.people, self.weights, indexes, function)
+
+
+@dataclass(frozen=True, eq=False)
+class _WithoutPower:
+    """The counterpart of `BoxCoxLikelihood` for any other distribution."""
+
+    blocks: list[LikelihoodBlock]
+
+    def __call__(self, point: Floats) -> Evaluation:
+        return evaluate(self.blocks, point)
+
+    def influence(self, point: Floats, bread: Floats) -> Influence:
+        return Influence.of_likelihood(scores(self.blocks, point), bread)
 
 
 class FollowUpLikelihood(ABC):
     """The likelihood of both answers, with the bids on the scale of a given distribution.
 
     Its parameters begin with beta/sigma and 1/sigma of the first answer, as `Standardised` defines them.
+    One more follows the second precision, and then any Box-Cox power.
     """
 
-    # The last parameter lies within this distance of zero.
+    # The parameter that follows the second precision lies within this distance of zero.
     edge = math.inf
 
     def __init__(self, arrays: ModelArrays, shape: Distribution) -> None:
@@ -109,6 +120,11 @@ class FollowUpLikelihood(ABC):
         self.first = Standardised(replace(arrays, y=first if shape.is_log else shape.on_its_scale(first)))
         self.width = self.first.x.width + 1
         self.groups = self._groups(np.arange(len(first)))
+        last = self.precisions[-1] + 1
+        self.limits = np.full((2, last + 1), [[-np.inf], [np.inf]])
+        if isinstance(shape, BoxCox):
+            self.limits = limits_with_power(last + 2, self.bids[0], shape.power)
+        self.limits[:, last] = -self.edge, self.edge
 
     @property
     @abstractmethod
@@ -128,28 +144,33 @@ class FollowUpLikelihood(ABC):
         """Return the parameters at which the likelihood is highest."""
 
     @abstractmethod
-    def maximum_with_power(self, power: float, limits: Floats) -> Maximum:
+    def maximum_with_power(self, power: float) -> Maximum:
         """Climb in all parameters and the Box-Cox power together, from the `power` of the shape."""
 
     @abstractmethod
     def natural(self, point: Floats) -> _Natural: ...
 
-    def among(self, rows: Integers) -> Self:
-        """Return the likelihood of some rows, in the same parameters."""
-        part = copy(self)
-        part.groups = self._groups(rows)
-        return part
+    def objective(
+        self, rows: Integers | None = None, is_final: bool = False
+    ) -> BoxCoxLikelihood | _WithoutPower:
+        """Return the likelihood of all rows or of some. The one that `is_final` gives the covariance."""
+        groups = self.groups if rows is None else self._groups(rows)
+        if isinstance(self.shape, BoxCox):
+            return BoxCoxLikelihood(
+                partial(self._blocks, groups, n_columns=3, is_final=is_final), self.precisions
+            )
+        return _WithoutPower(self._blocks(groups, is_final=is_final))
 
-    def blocks(
-        self, power: float | None = None, n_columns: int = 1, is_final: bool = False
+    def _blocks(
+        self, groups: list[_Group], power: float | None = None, n_columns: int = 1, is_final: bool = False
     ) -> list[LikelihoodBlock]:
-        """Return the likelihood. The one that `is_final` gives the covariance.
+        """Return the likelihood of these groups.
 
         A bid has one column or, with its two derivatives in the Box-Cox power, three.
         """
         errors = self.shape.errors
         blocks = []
-        for group in self.groups:
+        for group in groups:
             bids = self._standardised_bids(group, power)[:n_columns]
             if group.has_second:
                 blocks.append(self.both_answers(group, bids, is_final))
@@ -157,13 +178,6 @@ class FollowUpLikelihood(ABC):
                 log_probability = errors.log_above if group.said_yes[0, 0] else errors.log_below
                 blocks.append(group.block([group.threshold(bids[:, 0])], partial(one_sided, log_probability)))
         return blocks
-
-    def with_power(self, is_final: bool = False) -> BoxCoxLikelihood:
-        """Return the likelihood that has a Box-Cox power as a further parameter."""
-        return BoxCoxLikelihood(partial(self.blocks, n_columns=3, is_final=is_final), self.precisions)
-
-    def with_power_among(self, rows: Integers) -> BoxCoxLikelihood:
-        return self.among(rows).with_power()
 
     def _standardised_bids(self, group: _Group, power: float | None = None) -> Floats:
         if isinstance(self.shape, BoxCox):
@@ -226,16 +240,15 @@ class Anchored(FollowUpLikelihood):
         return group.block([low, gap], partial(in_bracket, errors))
 
     def maximum(self) -> Floats:
-        return self._concave_maximum(self.blocks(), np.append(self.first.start, [1, 0]))
+        return self._concave_maximum(self._blocks(self.groups), np.append(self.first.start, [1, 0]))
 
-    def maximum_with_power(self, power: float, limits: Floats) -> Maximum:
+    def maximum_with_power(self, power: float) -> Maximum:
         rough = np.append(self.first.start, [1, 0, power])
-        likelihood = self.with_power()
-        if optimum := climb_from_a_subsample(
-            likelihood, self.with_power_among, len(self.arrays.y), rough, limits
-        ):
+        whole = self.objective()
+        optimum = climb_from_a_subsample(whole, self.objective, len(self.arrays.y), rough, self.limits)
+        if optimum and optimum.point[self.precisions].min() > 0:
             return optimum
-        return newton_raphson(likelihood, np.append(self.maximum(), power), is_concave=False, limits=limits)
+        return newton_raphson(whole, np.append(self.maximum(), power), is_concave=False, limits=self.limits)
 
     def natural(self, point: Floats) -> _Natural:
         precision, second_precision, offset = point[-3:]
@@ -269,19 +282,20 @@ class Bivariate(FollowUpLikelihood):
         second = group.threshold(bids[:, 1], first.span.stop)
         indexes = [first, second, Index.scalar(second.span.stop, len(group.people))]
         side = -1 if group.said_yes[0, 0] == group.said_yes[1, 0] else 1
-        return group.block(indexes, partial(_correlated_answers, side), 2.0 * group.said_yes[0] - 1)
+        signs = 2.0 * group.said_yes[0] - 1
+        return group.block(indexes, partial(_correlated_answers, side))._replace(data=[signs])
 
     def maximum(self) -> Floats:
         return self._maxima(self._uncorrelated())[0]
 
-    def maximum_with_power(self, power: float, limits: Floats) -> Maximum:
+    def maximum_with_power(self, power: float) -> Maximum:
         """Climb roughly to find the power, and then again from each maximum in rho."""
 
         def climb(point: Floats, is_at_edge: bool = False, tolerance: float = 1e-13) -> Maximum:
-            held = limits.copy()
+            held = self.limits.copy()
             if is_at_edge:
                 held[:, -2] = math.copysign(EDGE, point[-2])
-            return newton_raphson(self.with_power(), point.clip(*held), tolerance, False, held)
+            return newton_raphson(self.objective(), point.clip(*held), tolerance, False, held)
 
         start = self._uncorrelated()
         first = climb(np.append(start, power), tolerance=1e-3)
@@ -293,7 +307,7 @@ class Bivariate(FollowUpLikelihood):
 
     def _maxima(self, start: Floats, power: float | None = None) -> list[Floats]:
         """Return the local maxima at any Box-Cox power, best first."""
-        search = Search(self.blocks(power), start)
+        search = Search(self._blocks(self.groups, power), start)
         maxima = sorted(search.maxima(), key=lambda each: -each.loglik)
         best = search.maximize_from(max(search.points, key=lambda each: each.loglik))
         if abs(best.information[-1, -1]) < _LEVEL:
@@ -334,38 +348,33 @@ def fit_follow_up(
             Phrase("Nobody said yes to one bid and no to the other. Fit the first answer alone.")
         )
     if shape is BOX_COX:
-        start = starting_shape(arrays.y[:, :2], arrays.weights, near)
-        return _laid_out_like(near, _fit_with_power(model(arrays, start), start))
+        shape = starting_shape(arrays.y[:, :2], arrays.weights, near)
     likelihood = model(arrays, shape)
-    point = likelihood.maximum()
-    blocks = likelihood.blocks(is_final=True)
-    limits = np.full((2, len(point)), [[-np.inf], [np.inf]])
-    limits[:, -1] = -likelihood.edge, likelihood.edge
-
-    def influence(bread: Floats) -> Influence:
-        return Influence.of_likelihood(scores(blocks, point), bread)
-
-    def likelihood_of(rows: Integers) -> Objective:
-        return partial(evaluate, likelihood.among(rows).blocks())
-
-    result = _result(point, limits, likelihood.natural, evaluate(blocks, point), influence, likelihood_of)
-    return _laid_out_like(near, result)
-
-
-def _fit_with_power(likelihood: FollowUpLikelihood, shape: BoxCox) -> EstimatorResult:
-    """Fit a model whose last parameter is the Box-Cox power."""
-    # In both models, one more parameter lies between the second precision and the power.
-    limits = limits_with_power(likelihood.precisions[-1] + 3, likelihood.bids[0], shape.power)
-    limits[:, -2] = -likelihood.edge, likelihood.edge
-    optimum = likelihood.maximum_with_power(shape.power, limits)
-    point = optimum.point
-    _require_falling_demand(*point[likelihood.precisions])
-    if not optimum.converged:
+    if isinstance(shape, BoxCox):
+        point, _, _, converged = likelihood.maximum_with_power(shape.power)
+        natural: Callable[[Floats], _Natural] = partial(_with_shape, likelihood, shape.pivot)
+    else:
+        point, converged = likelihood.maximum(), True
+        natural = likelihood.natural
+    values, jacobian, terms = natural(point)
+    final = likelihood.objective(is_final=True)
+    loglik, _, information = final(point)
+    is_free = (point != likelihood.limits).all(axis=0)
+    if not (converged and np.linalg.eigvalsh(np.nan_to_num(information[np.ix_(is_free, is_free)]))[0] > 0):
         raise NotEstimableError(_NO_MAXIMUM)
-    natural = partial(_with_shape, likelihood, shape.pivot)
-    final = likelihood.with_power(is_final=True)
-    influence = partial(final.influence, point)
-    return _result(point, limits, natural, final(point), influence, likelihood.with_power_among)
+    bread = bread_of_free(jacobian, information, is_free)
+    limited = (terms[-1], "power") if "power" in terms else terms[-1:]
+    climbs = partial(climbs_without_each, likelihood.objective, point, information, likelihood.limits)
+    result = EstimatorResult(
+        values,
+        bread @ jacobian.T,
+        terms,
+        without_std_error=tuple(compress(limited, ~is_free[-len(limited) :])),
+        loglik=loglik,
+        influence=cache(partial(final.influence, point, bread)),
+        leave_out=partial(climbs, lambda at: natural(at).values),
+    )
+    return _laid_out_like(near, result)
 
 
 def _with_shape(likelihood: FollowUpLikelihood, pivot: float, point: Floats) -> _Natural:
@@ -377,39 +386,6 @@ def _with_shape(likelihood: FollowUpLikelihood, pivot: float, point: Floats) -> 
         np.insert(values, position, [point[-1], pivot]),
         np.insert(np.pad(jacobian, ((0, 0), (0, 1))), position, np.outer([1, 0], np.eye(len(point))[-1]), 0),
         (*terms[:after_sigma], "power", "pivot", *terms[after_sigma:]),
-    )
-
-
-def _result(
-    point: Floats,
-    limits: Floats,
-    natural: Callable[[Floats], _Natural],
-    final: Evaluation,
-    influence: Callable[[Floats], Influence],
-    likelihood_of: Callable[[Integers], Objective],
-) -> EstimatorResult:
-    """Return the estimates. A parameter that is held at a limit has no standard error."""
-    values, jacobian, terms = natural(point)
-    is_free = (point != limits).all(axis=0)
-    if not np.linalg.eigvalsh(np.nan_to_num(final.information[np.ix_(is_free, is_free)]))[0] > 0:
-        raise NotEstimableError(_NO_MAXIMUM)
-    bread = bread_of_free(jacobian, final.information, is_free)
-    limited = (terms[-1], "power") if "power" in terms else terms[-1:]
-    return EstimatorResult(
-        values,
-        bread @ jacobian.T,
-        terms,
-        without_std_error=tuple(compress(limited, ~is_free[-len(limited) :])),
-        loglik=final.value,
-        influence=cache(partial(influence, bread)),
-        leave_out=partial(
-            climbs_without_each,
-            likelihood_of,
-            point,
-            final.information,
-            limits,
-            lambda at: natural(at).values,
-        ),
     )
 
 

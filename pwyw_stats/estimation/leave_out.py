@@ -6,7 +6,7 @@ every replicate (Pregibon 1981). With 200,000 rows in 12 clusters, a card takes 
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from itertools import accumulate, combinations_with_replacement, pairwise
+from itertools import combinations_with_replacement, pairwise
 from operator import sub
 from typing import TypeAlias
 
@@ -48,9 +48,9 @@ def likelihood_without_each(
     """
     parts = _by_cluster(blocks, clusters, n_clusters)
     own = in_threads(partial(evaluate, point=point), parts, len(clusters))
-    _, own_gradients, own_information = zip(*own, strict=True)
-    inverses = _inverses_without_each(np.array(own_information))
-    steps = np.einsum("gij,gj->gi", inverses, sum(own_gradients) - np.array(own_gradients))
+    _, own_gradients, own_information = map(np.array, zip(*own, strict=True))
+    inverses = _inverses_without_each(own_information)
+    steps = np.einsum("gij,gj->gi", inverses, own_gradients.sum(axis=0) - own_gradients)
     points = point + steps + np.einsum("gij,gj->gi", inverses, _second_order_terms(parts, point, steps))
 
     with np.errstate(all="ignore"):
@@ -59,10 +59,11 @@ def likelihood_without_each(
         # A wild correction must not widen the tolerance of the other replicates.
         squares = np.minimum((first - natural(point)) ** 2, (values - natural(point)) ** 2)
         slight = _SETTLED * np.sqrt(np.nansum(squares, axis=0))
+        whole = partial(evaluate, blocks)
+        information = own_information.sum(axis=0)
         for cluster in np.flatnonzero((np.abs(values - first) > slight).any(axis=1)):
-            whole = partial(evaluate, blocks)
             part = partial(evaluate, parts[cluster])
-            values[cluster] = natural(_maximum_without(whole, part, points[cluster], sum(own_information)))
+            values[cluster] = natural(_maximum_without(whole, part, points[cluster], information))
     return values
 
 
@@ -77,9 +78,9 @@ def climbs_without_each(
 ) -> Floats:
     """Return the `natural` estimates without each cluster, given the likelihood of any rows and its maximum.
 
-    A replicate takes a pass or two over the rows, which is at most half the time of a refit.
+    A replicate takes a pass or two over the rows, which about halves the time of a fit with 12 clusters.
     """
-    values = []
+    order, spans = _sorted_by(clusters, n_clusters)
     with np.errstate(all="ignore"):
         likelihood = likelihood_of(np.arange(len(clusters)))
         at_maximum = likelihood(point)
@@ -87,9 +88,8 @@ def climbs_without_each(
         def whole(trial: Floats) -> Evaluation:
             return at_maximum if trial is point else likelihood(trial)
 
-        for rows in _members(clusters, n_clusters):
-            values.append(natural(_maximum_without(whole, likelihood_of(rows), point, information, limits)))
-    return np.array(values)
+        parts = (likelihood_of(order[span]) for span in spans)
+        return np.array([natural(_maximum_without(whole, own, point, information, limits)) for own in parts])
 
 
 def probit_without_each(
@@ -107,8 +107,9 @@ def least_squares_without_each(
 
     One Newton step is exact here.
     """
-    both = x.beside(Regressors.of(residuals))
-    by_cluster = np.array([both[rows].cross(weights[rows]) for rows in _members(clusters, n_clusters)])
+    order, spans = _sorted_by(clusters, n_clusters)
+    both = x.beside(Regressors.of(residuals))[order]
+    by_cluster = np.array([both[span].cross(weights[order[span]]) for span in spans])
     others = by_cluster.sum(axis=0) - by_cluster
     steps = np.einsum("gij,gj->gi", _inverses_without_each(by_cluster[:, :-1, :-1]), others[:, -1, :-1])
     squares = others[:, -1, -1] - (steps * others[:, -1, :-1]).sum(axis=1)
@@ -128,10 +129,9 @@ def _maximum_without(
     optimum = newton_raphson(others, start, _TOLERANCE, limits=limits)
     is_free = np.full(len(start), True) if limits is None else (optimum.point != limits).all(axis=0)
     # Much more information means a corner in the likelihood, where Newton's method can stop short.
-    margins = np.array(
-        [optimum.information - _LEAST_SHARE * information, 2 * information - optimum.information]
-    )
-    is_regular = optimum.converged and np.linalg.eigvalsh(margins[:, is_free][:, :, is_free]).min() > 0
+    margins = [optimum.information - _LEAST_SHARE * information, 2 * information - optimum.information]
+    free = np.ix_(is_free, is_free)
+    is_regular = optimum.converged and all(np.linalg.eigvalsh(each[free])[0] > 0 for each in margins)
     return optimum.point if is_regular else start * np.nan
 
 
@@ -141,21 +141,19 @@ def _by_cluster(
     """Return the likelihood of each cluster."""
     parts: list[list[LikelihoodBlock]] = [[] for _ in range(n_clusters)]
     for block in blocks:
-        members = _members(clusters.take(block.people), n_clusters)
-        # One copy of each column is several times faster than a copy for each cluster.
-        in_order = block.rows(np.concatenate(members))
-        for part, (start, stop) in zip(
-            parts, pairwise(accumulate(map(len, members), initial=0)), strict=True
-        ):
-            part += in_order.rows(slice(start, stop)).chunks() if start < stop else []
+        order, spans = _sorted_by(clusters.take(block.people), n_clusters)
+        in_order = block.rows(order)
+        for part, span in zip(parts, spans, strict=True):
+            part += in_order.rows(span).chunks() if span.start < span.stop else []
     return parts
 
 
-def _members(clusters: Integers, n_clusters: int) -> list[Integers]:
-    """Return the rows of each cluster."""
+def _sorted_by(clusters: Integers, n_clusters: int) -> tuple[Integers, list[slice]]:
+    """Return the order that sorts the rows by cluster, and each cluster's span in that order."""
     # Short integers are sorted in linear time.
     order = clusters.astype(np.min_scalar_type(n_clusters)).argsort(kind="stable")
-    return np.split(order, np.bincount(clusters, minlength=n_clusters).cumsum()[:-1])
+    ends = np.bincount(clusters, minlength=n_clusters).cumsum()
+    return order, [slice(*pair) for pair in pairwise([0, *ends])]
 
 
 def _inverses_without_each(information: Floats) -> Floats:

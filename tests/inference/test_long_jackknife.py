@@ -53,6 +53,12 @@ def test_standard_errors_are_those_of_refits(model, town_effect):
     np.testing.assert_allclose(std_errors, np.sqrt(squares * (N_TOWNS - 1) / N_TOWNS), rtol=1e-3)
 
 
+def test_a_cluster_in_which_nobody_pays_is_left_out_like_any_other(monkeypatch):
+    data = residents(0)
+    data.loc[data.town == 0, ["joins", "paid"]] = 0, np.nan
+    assert_steps_match_refits(partial(MODELS["gamma"], data), monkeypatch)
+
+
 def bidders(shift=0.0):
     """The residents, who answer two bids. The second answer comes from a shifted or from a noisy value."""
     rng = np.random.default_rng(1)
