@@ -5,23 +5,29 @@ every replicate (Pregibon 1981). With 200,000 rows in 12 clusters, a card takes 
 """
 
 from collections.abc import Callable, Sequence
-from functools import reduce
-from itertools import combinations_with_replacement
+from functools import partial, reduce
+from itertools import combinations_with_replacement, pairwise
+from operator import sub
 from typing import TypeAlias
 
 import numpy as np
 
 from pwyw_stats.estimation.likelihood import LikelihoodBlock, evaluate
+from pwyw_stats.estimation.newton import Evaluation, newton_raphson
 from pwyw_stats.estimation.probit import Probit, probit_block
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask, row_blocks
 from pwyw_stats.linalg.regressors import Regressors
+from pwyw_stats.threads import in_threads
 
 # A function from each row's cluster, and the number of clusters, to a row of estimates without each cluster.
 # A row with NaN needs a refit.
 LeaveOut: TypeAlias = Callable[[Integers, int], Floats]
+Objective: TypeAlias = Callable[[Floats], Evaluation]
 
 # A replicate is settled by a correction that moves no estimate by more than this share of its standard error.
 _SETTLED = 0.005
+# Newton's last step is shorter than this, in squared standard errors, and leaves a far smaller error.
+_TOLERANCE = 1e-3
 # With less than this share of the information left in some direction, a term may be unidentified.
 _LEAST_SHARE = 0.05
 _DIFFERENCE = 1e-6
@@ -38,15 +44,13 @@ def likelihood_without_each(
     """Return the `natural` estimates without each cluster, for a likelihood whose maximum is at `point`.
 
     The first Newton step is corrected for the third derivatives, which is Chebyshev's method. The correction
-    measures the error of that step. Where it is not slight, a Newton step on all the other rows follows.
+    measures the error of that step. Where it is not slight, Newton's method goes on with all the other rows.
     """
-    parts: list[list[LikelihoodBlock]] = [[] for _ in range(n_clusters)]
-    for block in blocks:
-        for part, rows in zip(parts, _members(clusters.take(block.people), n_clusters), strict=True):
-            part += block.rows(rows).chunks() if len(rows) else []
-    _, own_gradients, own_information = zip(*(evaluate(part, point) for part in parts), strict=True)
-    inverses = _inverses_without_each(np.array(own_information))
-    steps = np.einsum("gij,gj->gi", inverses, sum(own_gradients) - np.array(own_gradients))
+    parts = _by_cluster(blocks, clusters, n_clusters)
+    own = in_threads(partial(evaluate, point=point), parts, len(clusters))
+    _, own_gradients, own_information = map(np.array, zip(*own, strict=True))
+    inverses = _inverses_without_each(own_information)
+    steps = np.einsum("gij,gj->gi", inverses, own_gradients.sum(axis=0) - own_gradients)
     points = point + steps + np.einsum("gij,gj->gi", inverses, _second_order_terms(parts, point, steps))
 
     with np.errstate(all="ignore"):
@@ -55,14 +59,37 @@ def likelihood_without_each(
         # A wild correction must not widen the tolerance of the other replicates.
         squares = np.minimum((first - natural(point)) ** 2, (values - natural(point)) ** 2)
         slight = _SETTLED * np.sqrt(np.nansum(squares, axis=0))
+        whole = partial(evaluate, blocks)
+        information = own_information.sum(axis=0)
         for cluster in np.flatnonzero((np.abs(values - first) > slight).any(axis=1)):
-            others = [block for part in parts if part is not parts[cluster] for block in part]
-            value, gradient, information = evaluate(others, points[cluster])
-            is_concave = np.isfinite(value + information.sum()) and np.linalg.eigvalsh(information)[0] > 0
-            step = np.linalg.solve(information, gradient) if is_concave else np.nan
-            stepped = natural(points[cluster] + step)
-            values[cluster] = stepped if (np.abs(stepped - values[cluster]) <= slight).all() else np.nan
+            part = partial(evaluate, parts[cluster])
+            values[cluster] = natural(_maximum_without(whole, part, points[cluster], information))
     return values
+
+
+def climbs_without_each(
+    likelihood_of: Callable[[Integers], Objective],
+    point: Floats,
+    information: Floats,
+    limits: Floats,
+    natural: Callable[[Floats], Floats],
+    clusters: Integers,
+    n_clusters: int,
+) -> Floats:
+    """Return the `natural` estimates without each cluster, given the likelihood of any rows and its maximum.
+
+    A replicate takes a pass or two over the rows, which about halves the time of a fit with 12 clusters.
+    """
+    order, spans = _sorted_by(clusters, n_clusters)
+    with np.errstate(all="ignore"):
+        likelihood = likelihood_of(np.arange(len(clusters)))
+        at_maximum = likelihood(point)
+
+        def whole(trial: Floats) -> Evaluation:
+            return at_maximum if trial is point else likelihood(trial)
+
+        parts = (likelihood_of(order[span]) for span in spans)
+        return np.array([natural(_maximum_without(whole, own, point, information, limits)) for own in parts])
 
 
 def probit_without_each(
@@ -80,8 +107,9 @@ def least_squares_without_each(
 
     One Newton step is exact here.
     """
-    both = x.beside(Regressors.of(residuals))
-    by_cluster = np.array([both[rows].cross(weights[rows]) for rows in _members(clusters, n_clusters)])
+    order, spans = _sorted_by(clusters, n_clusters)
+    both = x.beside(Regressors.of(residuals))[order]
+    by_cluster = np.array([both[span].cross(weights[order[span]]) for span in spans])
     others = by_cluster.sum(axis=0) - by_cluster
     steps = np.einsum("gij,gj->gi", _inverses_without_each(by_cluster[:, :-1, :-1]), others[:, -1, :-1])
     squares = others[:, -1, -1] - (steps * others[:, -1, :-1]).sum(axis=1)
@@ -90,11 +118,42 @@ def least_squares_without_each(
     return steps, np.sqrt(squares / (weights.sum() - np.bincount(clusters, weights, n_clusters)))
 
 
-def _members(clusters: Integers, n_clusters: int) -> list[Integers]:
-    """Return the rows of each cluster."""
+def _maximum_without(
+    whole: Objective, own: Objective, start: Floats, information: Floats, limits: Floats | None = None
+) -> Floats:
+    """Return the maximum without a cluster's `own` likelihood, if its information resembles the whole's."""
+
+    def others(trial: Floats) -> Evaluation:
+        return Evaluation(*map(sub, whole(trial), own(trial)))
+
+    optimum = newton_raphson(others, start, _TOLERANCE, limits=limits)
+    is_free = np.full(len(start), True) if limits is None else (optimum.point != limits).all(axis=0)
+    # Much more information means a corner in the likelihood, where Newton's method can stop short.
+    margins = [optimum.information - _LEAST_SHARE * information, 2 * information - optimum.information]
+    free = np.ix_(is_free, is_free)
+    is_regular = optimum.converged and all(np.linalg.eigvalsh(each[free])[0] > 0 for each in margins)
+    return optimum.point if is_regular else start * np.nan
+
+
+def _by_cluster(
+    blocks: Sequence[LikelihoodBlock], clusters: Integers, n_clusters: int
+) -> list[list[LikelihoodBlock]]:
+    """Return the likelihood of each cluster."""
+    parts: list[list[LikelihoodBlock]] = [[] for _ in range(n_clusters)]
+    for block in blocks:
+        order, spans = _sorted_by(clusters.take(block.people), n_clusters)
+        in_order = block.rows(order)
+        for part, span in zip(parts, spans, strict=True):
+            part += in_order.rows(span).chunks() if span.start < span.stop else []
+    return parts
+
+
+def _sorted_by(clusters: Integers, n_clusters: int) -> tuple[Integers, list[slice]]:
+    """Return the order that sorts the rows by cluster, and each cluster's span in that order."""
     # Short integers are sorted in linear time.
     order = clusters.astype(np.min_scalar_type(n_clusters)).argsort(kind="stable")
-    return np.split(order, np.bincount(clusters, minlength=n_clusters).cumsum()[:-1])
+    ends = np.bincount(clusters, minlength=n_clusters).cumsum()
+    return order, [slice(*pair) for pair in pairwise([0, *ends])]
 
 
 def _inverses_without_each(information: Floats) -> Floats:
@@ -109,14 +168,18 @@ def _inverses_without_each(information: Floats) -> Floats:
 
 def _second_order_terms(parts: Sequence[Sequence[LikelihoodBlock]], point: Floats, steps: Floats) -> Floats:
     """Return, for each cluster's step, the quadratic term in the gradient of all the other clusters."""
-    terms = np.zeros_like(steps)
     if np.isnan(steps).all():
-        return terms
-    for cluster, part in enumerate(parts):
+        return steps
+
+    def in_cluster(cluster: int) -> Floats:
+        terms = np.zeros_like(steps)
         others = np.arange(len(steps)) != cluster
-        for chunk in part:
+        for chunk in parts[cluster]:
             terms[others] += _second_order_term(chunk, point, steps[others])
-    return terms
+        return terms
+
+    n_rows = sum(len(chunk.people) for part in parts for chunk in part)
+    return reduce(np.add, in_threads(in_cluster, range(len(parts)), n_rows))
 
 
 def _second_order_term(block: LikelihoodBlock, point: Floats, steps: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """What brackets, or yes and no at bids, say about willingness to pay: a lower and an upper bound."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pwyw_stats.errors import DataError, OptionError
-from pwyw_stats.linalg.arrays import Floats, Mask
+from pwyw_stats.linalg.arrays import Floats, Integers, Mask
 from pwyw_stats.models.design_columns import refuse_rows
 from pwyw_stats.models.formulas.columns import Column, Columns, as_column, is_missing, row_label
 from pwyw_stats.models.samples.codes import Content, RealColumns, refuse_codes
@@ -49,11 +49,31 @@ class Answers:
             coded[given] = took_part(column[np.flatnonzero(given)], name, yes, option="yes")
         return coded
 
+    def distinct(self) -> tuple["Answers", Integers]:
+        """Return one row for each way of answering, and the position of every row's way among them."""
+        firsts, ways = distinct_rows([self.asked * 1.0, *self.columns.values()])
+        columns = {name: column[firsts] for name, column in self.columns.items()}
+        return Answers(columns, self.asked[firsts], self.index[firsts], self.real), ways
+
     def refuse_codes(self, amounts: Columns, rows: Mask, content: Content = "money") -> None:
         refuse_codes(amounts, rows, self.index, self.real, content)
 
     def refuse(self, rows: Mask, fault: str) -> None:
         refuse_rows(rows, self.index, fault)
+
+
+def distinct_rows(columns: Iterable[Column]) -> tuple[Integers, Integers]:
+    """Return the first row with each combination of values, and the position of every row's among them."""
+    codes = np.zeros(1, dtype=np.intp)
+    for column in columns:
+        digits, values = pd.factorize(column)
+        # Renumbering keeps the codes of many columns from overflowing.
+        if codes.max(initial=0) > len(digits):
+            codes = pd.factorize(codes)[0]
+        codes = codes * (len(values) + 1) + (digits + 1)
+    codes = pd.factorize(codes)[0]
+    # The codes are numbered as they appear.
+    return np.maximum.accumulate(codes).searchsorted(np.arange(codes.max(initial=-1) + 1)), codes
 
 
 def bracket_bounds(answers: Answers, lower: str, upper: str) -> Floats:
@@ -63,7 +83,7 @@ def bracket_bounds(answers: Answers, lower: str, upper: str) -> Floats:
     edges = np.intersect1d(low[(low < 0) & (low != high)], high[(high < 0) & (low != high)])
     for name, ends in {lower: low, upper: high}.items():
         answers.refuse_codes({name: ends}, answers.asked & ~np.isin(ends, edges))
-    if np.isfinite(high[~np.isnan(low)]).all():
+    if (np.isfinite(high) | np.isnan(low)).all():
         answers.refuse_codes({upper: high}, low != high, "closed top")
     answers.refuse(low > high, f"{lower} is above {upper}")
     answers.refuse((low == np.inf) | (high == -np.inf), f"{lower} and {upper} leave no possible amount")
@@ -116,6 +136,6 @@ def paired_names(bids: Sequence[str] | str, answers: Sequence[str] | str) -> tup
 
 
 def _with_open_ends(low: Floats, high: Floats) -> Floats:
-    bounds = np.array([np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)]).T
+    bounds = np.array([np.fmax(low, -np.inf), np.fmin(high, np.inf)]).T
     bounds[np.isinf(bounds).all(axis=1)] = np.nan
     return bounds
