@@ -83,7 +83,9 @@ def evaluate(blocks: Sequence[LikelihoodBlock], point: Floats) -> Evaluation:
     n_rows = sum(len(block.people) for block in blocks)
     with np.errstate(all="ignore"):
         parts = in_threads(partial(_evaluate_chunk, point), chunks, n_rows)
-        return Evaluation(*(reduce(add, terms) for terms in zip(*parts, strict=True)))
+    # A cluster can have no rows in an equation.
+    nothing = Evaluation(0.0, np.zeros(len(point)), np.zeros((len(point), len(point))))
+    return Evaluation(*(reduce(add, terms) for terms in zip(nothing, *parts, strict=True)))
 
 
 def _evaluate_chunk(point: Floats, chunk: LikelihoodBlock) -> Evaluation:

@@ -4,6 +4,7 @@ They treat the amounts that were asked as independent of the regressors, as rand
 """
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -41,41 +42,62 @@ class _Unrestricted(NamedTuple):
         return WaldTest(statistic, df, float(chdtrc(df, statistic)))
 
 
-def shape_test(
-    arrays: ModelArrays, share_above: Callable[[Floats], Floats], n_parameters: int
-) -> WaldTest | None:
-    """Test a fitted distribution against Turnbull's, if the amounts are neither too few nor too many."""
-    low, high, brackets = distinct_brackets(*arrays.y.T)
-    amounts = _amounts(low, high)
-    if (low == high).any() or not n_parameters < len(amounts) <= _most_shares(arrays):
-        return None
-    ends = np.concatenate([[-np.inf], amounts, [np.inf]])
-    shares = np.concatenate([[1], share_above(amounts), [0]])
-    chances = shares[np.searchsorted(ends, low)] - shares[np.searchsorted(ends, high)]
-    loglik = np.bincount(brackets, arrays.observed_weights) @ np.log(np.maximum(chances, 1e-300))
-    turnbull = _turnbull(arrays, low, high, brackets)
-    return turnbull.test(turnbull.loglik - loglik, len(amounts) - n_parameters)
+class BracketTests:
+    """The tests of one sample's answers, which share Turnbull's estimate.
 
-
-def consistency_test(arrays: ModelArrays, questions: Sequence[BidQuestion]) -> WaldTest | None:
-    """Test that one distribution gives the answers to first and to follow-up bids.
-
-    The alternative has its own chance of a yes for each bid after each earlier answer. There is no test
-    unless some amount was asked in more than one of those ways.
+    `firsts` has one row for each distinct bracket, and `brackets` the position of every row's among them.
     """
-    loglik = 0.0
-    n_cells = 0
-    for question in questions:
-        asked = np.flatnonzero(~np.isnan(question.accepted))
-        histories = distinct_brackets(*question.before.T.take(asked, axis=1))[2]
-        distinct, _, cells = distinct_brackets(histories.astype(float), question.bids[asked])
-        loglik += binomial_loglik(cells, question.accepted[asked], arrays.observed_weights[asked])
-        n_cells += len(distinct)
-    low, high, brackets = distinct_brackets(*arrays.y.T)
-    if not len(_amounts(low, high)) < n_cells <= len(questions) * _most_shares(arrays):
-        return None
-    turnbull = _turnbull(arrays, low, high, brackets)
-    return turnbull.test(loglik - turnbull.loglik, int(n_cells - turnbull.n_shares))
+
+    def __init__(self, arrays: ModelArrays, firsts: Integers, brackets: Integers) -> None:
+        self._arrays = arrays
+        self._low, self._high = arrays.y[firsts].T
+        self._brackets = brackets
+        ends = np.union1d(self._low, self._high)
+        self._amounts = ends[np.isfinite(ends)]
+        self._totals = np.bincount(self._brackets, arrays.observed_weights).astype(float)
+        self._most_shares = min(len(arrays.y) // _ANSWERS_PER_SHARE, _MOST_AMOUNTS)
+
+    def shape(self, share_above: Callable[[Floats], Floats], n_parameters: int) -> WaldTest | None:
+        """Test a fitted distribution against Turnbull's, if the amounts are neither too few nor too many."""
+        amounts = self._amounts
+        if (self._low == self._high).any() or not n_parameters < len(amounts) <= self._most_shares:
+            return None
+        ends = np.concatenate([[-np.inf], amounts, [np.inf]])
+        shares = np.concatenate([[1], share_above(amounts), [0]])
+        chances = shares[np.searchsorted(ends, self._low)] - shares[np.searchsorted(ends, self._high)]
+        loglik = self._totals @ np.log(np.maximum(chances, 1e-300))
+        return self._turnbull.test(self._turnbull.loglik - loglik, len(amounts) - n_parameters)
+
+    def consistency(self, questions: Sequence[BidQuestion], weights: Floats) -> WaldTest | None:
+        """Test that one distribution gives the answers to first and to follow-up bids.
+
+        The alternative has its own chance of a yes for each bid after each earlier answer. There is no test
+        unless some amount was asked in more than one of those ways.
+        """
+        loglik = 0.0
+        n_cells = 0
+        for question in questions:
+            asked = np.flatnonzero(~np.isnan(question.accepted))
+            histories = distinct_brackets(*question.before.T.take(asked, axis=1))[2]
+            distinct, _, cells = distinct_brackets(histories.astype(float), question.bids[asked])
+            loglik += binomial_loglik(cells, question.accepted[asked], weights[asked])
+            n_cells += len(distinct)
+        if not len(self._amounts) < n_cells <= len(questions) * self._most_shares:
+            return None
+        return self._turnbull.test(loglik - self._turnbull.loglik, int(n_cells - self._turnbull.n_shares))
+
+    @cached_property
+    def _turnbull(self) -> _Unrestricted:
+        design = self._arrays.design
+        weights = self._arrays.observed_weights
+        fitted = fit_distribution(self._low, self._high, self._totals)
+        n_shares = len(fitted.mass) - 1
+        design_effect = 1.0
+        if n_shares and (design.is_clustered or np.ptp(weights)):
+            influence = fitted.influence(np.arange(1, n_shares + 1))[:, :-1]
+            variances = design.covariance((influence.T.take(self._brackets, axis=1) * weights).T).diagonal()
+            design_effect = max(float(np.mean(variances / (self._totals @ influence**2))), 1)
+        return _Unrestricted(fitted.spans.loglik(fitted.mass) * weights.sum(), n_shares, design_effect)
 
 
 def binomial_loglik(cells: Floats | Integers, accepted: Floats, weights: Floats) -> float:
@@ -84,23 +106,3 @@ def binomial_loglik(cells: Floats | Integers, accepted: Floats, weights: Floats)
     totals = np.bincount(codes, weights)
     counts = np.array([np.bincount(codes, weights * (accepted == answer)) for answer in (0, 1)])
     return float(xlogy(counts, counts / totals).sum())
-
-
-def _amounts(low: Floats, high: Floats) -> Floats:
-    return np.union1d(low[np.isfinite(low)], high[np.isfinite(high)])
-
-
-def _most_shares(arrays: ModelArrays) -> int:
-    return min(len(arrays.y) // _ANSWERS_PER_SHARE, _MOST_AMOUNTS)
-
-
-def _turnbull(arrays: ModelArrays, low: Floats, high: Floats, brackets: Integers) -> _Unrestricted:
-    weights = arrays.observed_weights
-    fitted = fit_distribution(low, high, np.bincount(brackets, weights).astype(float))
-    n_shares = len(fitted.mass) - 1
-    design_effect = 1.0
-    if n_shares and (arrays.design.is_clustered or np.ptp(weights)):
-        influence = fitted.influence(np.arange(1, n_shares + 1))[:, :-1]
-        variances = arrays.design.covariance((influence.T.take(brackets, axis=1) * weights).T).diagonal()
-        design_effect = max(float(np.mean(variances / (np.bincount(brackets, weights) @ influence**2))), 1)
-    return _Unrestricted(fitted.spans.loglik(fitted.mass) * weights.sum(), n_shares, design_effect)

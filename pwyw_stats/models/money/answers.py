@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy.special import log_ndtr
 
 from pwyw_stats.estimation.nonparametric.bracket_tests import BidQuestion
@@ -72,7 +73,7 @@ class FittedAnswers:
         location = self.at.location
         spread = min(location.std(), 5 * self.at.sigma) or 1
         cells = np.round(selection * 4) + 1000 * np.round(50 * location / spread)
-        _, bins = np.unique(cells, return_inverse=True)
+        bins, _ = pd.factorize(cells)
         weights = np.bincount(bins, self.weights).astype(float)
 
         def bin_means(index: Floats) -> Floats:
