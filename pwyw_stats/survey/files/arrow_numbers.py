@@ -22,6 +22,8 @@ def plain_numbers(column: pa.ChunkedArray, marks: Marks | None) -> Floats | None
     The array may be read-only.
     """
     mark: Decimal = "," if _contains(column[:1000], ",") else "."
+    if marks is None and mark == ",":
+        return None
     numbers = _cast(column, mark)
     if numbers is None:
         column = pc.ascii_trim_whitespace(column)

@@ -34,7 +34,7 @@ def body_sheet(
     name: str,
     header: Header,
     columns: Columns,
-    rows: NDArray[np.int64],
+    rows: "pd.Index[int]",
     options: ReadOptions,
     delimiter: str = ",",
     faults: Mapping[int, str] | None = None,
@@ -62,7 +62,7 @@ def body_sheet(
     return Sheet(
         name,
         {title: columns[index] for title, index in indices.items()},
-        pd.Index(rows, name="row"),
+        rows.rename("row"),
         {title: faults[index] for title, index in indices.items() if faults and index in faults} | repeated,
         marks=marks_of(options, delimiter, columns.values()),
         variable_labels={title: labels[index] for title, index in indices.items() if labels.get(index)},
@@ -155,7 +155,7 @@ def _is_like_a_person(cells: Iterator[str], usual_kind: str) -> bool:
     return any(cells if usual_kind == "number" else map(numeral, cells))
 
 
-def _count_people(columns: Columns, rows: NDArray[np.int64], name: str) -> int:
+def _count_people(columns: Columns, rows: "pd.Index[int]", name: str) -> int:
     """Count the rows before any closing notes, and refuse a row of totals or means."""
     text = (pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("") for column in columns.values())
     body = pd.DataFrame({index: pd.array(cells, dtype=TEXT) for index, cells in enumerate(text)}, rows)

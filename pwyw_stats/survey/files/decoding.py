@@ -4,11 +4,12 @@ import codecs
 import io
 import re
 from itertools import islice
-from pathlib import Path
 
 import pyarrow as pa
 
 from pwyw_stats.errors import ReadError
+from pwyw_stats.survey.files.text import Text
+from pwyw_stats.threads import in_threads
 
 _DETECTED = ("utf-8", "cp949", "cp1252")
 # chardet weighs these too, so that it does not mistake them for a detected encoding.
@@ -16,40 +17,28 @@ _OTHERS = ("cp932", "gb18030", "big5", "euc-jp", "cp874", *(f"cp125{n}" for n in
 _WORD = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff][\x40-\xff]*")
 
 
-def utf8_text(path: Path, encoding: str | None) -> pa.Buffer:
+def utf8_text(file: pa.NativeFile, name: str, encoding: str | None) -> Text:
     """Return a file's text as UTF-8, without a byte-order mark."""
-    content = pa.allocate_buffer(path.stat().st_size)
-    with path.open("rb") as file:
-        content = content[: file.readinto(content)]
-    if not encoding and bytes(content[:2]) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+    text = Text.of(file)
+    if not encoding and bytes(text[:2]) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         encoding = "utf-16"
-    if encoding or not _is_utf8(content):
-        encoding = encoding or encoding_of(bytes(content), path.name)
+    if encoding or not all(in_threads(_is_utf8, text.blocks())):
+        content = bytes(text)
+        encoding = encoding or encoding_of(content, name)
         try:
-            content = arrow_buffer(str(content, encoding))
+            text = Text.in_memory(content.decode(encoding))
         except UnicodeError as error:
-            raise wrong_encoding(path.name, encoding, error) from None
-    head = bytes(content[:4])
+            raise wrong_encoding(name, encoding, error) from None
+    head = bytes(text[:4])
     if b"\0" in head:
         detail = "it looks like UTF-16 without a byte-order mark, such as utf-16-le"
-        raise wrong_encoding(path.name, "UTF-8", detail)
-    return content[len(codecs.BOM_UTF8) :] if head.startswith(codecs.BOM_UTF8) else content
+        raise wrong_encoding(name, "UTF-8", detail)
+    return text[len(codecs.BOM_UTF8) :] if head.startswith(codecs.BOM_UTF8) else text
 
 
-def arrow_buffer(text: str) -> pa.Buffer:
-    """Copy text to Arrow's memory. Arrow's threads abort the process if they hold Python's at its exit."""
-    return pa.scalar(text.encode(), pa.large_binary()).as_buffer()
-
-
-def as_one_cell(content: pa.Buffer) -> pa.Array:
-    """View a buffer as an array of one cell, without a copy, so that Arrow can search it."""
-    offsets = pa.array([0, len(content)], pa.int64()).buffers()[1]
-    return pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, content])
-
-
-def _is_utf8(content: pa.Buffer) -> bool:
+def _is_utf8(block: Text) -> bool:
     try:
-        return bool(as_one_cell(content).cast(pa.large_string()))
+        return bool(block.as_one_cell().cast(pa.large_string()))
     except pa.ArrowInvalid:
         return False
 

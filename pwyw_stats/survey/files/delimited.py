@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -12,17 +13,18 @@ from itertools import islice, tee
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from pwyw_stats.errors import ReadError
 from pwyw_stats.numerals import EMPTY_WORDS, numeral
 from pwyw_stats.survey.files import body
-from pwyw_stats.survey.files.arrow_csv import mixed_columns, suits_arrow, text_columns
-from pwyw_stats.survey.files.decoding import arrow_buffer, utf8_text
+from pwyw_stats.survey.files.arrow_csv import parsed_columns, suits_arrow
+from pwyw_stats.survey.files.decoding import utf8_text
 from pwyw_stats.survey.files.header import ID_NAME, Header, find_header, is_person, top_rows
 from pwyw_stats.survey.files.quoting import is_plainly_quoted, with_strays_quoted
 from pwyw_stats.survey.files.sheet import ReadOptions, Sheet, wanted_headers
+from pwyw_stats.survey.files.text import Text
 
 _DELIMITERS = (",", "\t", ";", "|")
 _SAMPLE_BYTES = 200_000
@@ -30,7 +32,11 @@ _SAMPLE_BYTES = 200_000
 
 def open_delimited(path: Path, options: ReadOptions, only: Collection[str], as_text: bool) -> Sheet:
     """Read a text file. See `open_sheet` for `only` and `as_text`."""
-    content = utf8_text(path, options.encoding)
+    with pa.OSFile(os.fsencode(path.absolute())) as file:
+        return _sheet(path.name, utf8_text(file, path.name, options.encoding), options, only, as_text)
+
+
+def _sheet(name: str, content: Text, options: ReadOptions, only: Collection[str], as_text: bool) -> Sheet:
     if hint := re.match(rb'"?sep=([ -~\t])"?[\r\n]', bytes(content[:10])):
         delimiter = hint[1].decode()
         content = content[hint.end() - 1 :]
@@ -39,17 +45,17 @@ def open_delimited(path: Path, options: ReadOptions, only: Collection[str], as_t
     _, width = _regularity(content[:_SAMPLE_BYTES], delimiter)
     is_plain = is_plainly_quoted(content, delimiter, width)
     if not is_plain:
-        content = with_strays_quoted(content, delimiter, width, path.name)
-    if options.header in ("auto", 1) and _has_row_names(content, delimiter, path.name):
-        content = arrow_buffer(delimiter + str(content, "utf-8"))
-    header = find_header(_rows(content, delimiter, path.name), path.name, options.header)
+        content = with_strays_quoted(content, delimiter, width, name)
+    if options.header in ("auto", 1) and _has_row_names(content, delimiter, name):
+        content = Text.in_memory(delimiter + str(content))
+    header = find_header(_rows(content, delimiter, name), name, options.header)
     below = content[_size_of_rows(content, header.last_row, delimiter) :]
     if is_plain and suits_arrow(below, len(header.names)):
         with suppress(pa.ArrowInvalid):
-            return _regular_sheet(path.name, header, below, options, delimiter, only, as_text)
+            return _regular_sheet(name, header, below, options, delimiter, only, as_text)
 
-    columns, rows, short_rows = _padded_columns(_rows(content, delimiter, path.name), header, path.name)
-    sheet = body.body_sheet(path.name, header, columns, rows, options, delimiter)
+    columns, rows, short_rows = _padded_columns(_rows(content, delimiter, name), header, name)
+    sheet = body.body_sheet(name, header, columns, rows, options, delimiter)
     for row, fault in short_rows.items():
         if row in sheet.rows:
             raise ReadError(fault)
@@ -59,7 +65,7 @@ def open_delimited(path: Path, options: ReadOptions, only: Collection[str], as_t
 def _regular_sheet(
     name: str,
     header: Header,
-    content: pa.Buffer,
+    content: Text,
     options: ReadOptions,
     delimiter: str,
     only: Collection[str],
@@ -70,11 +76,11 @@ def _regular_sheet(
     wanted = {"", *(wanted_headers(header.names, only) or header.names)}
     indices = [index for index in range(width) if index == 0 or header.names[index] in wanted]
     convertible = [] if as_text else [index for index in indices if _is_named_in_words(header, index)]
-    columns = mixed_columns(content, delimiter, width, indices, convertible)
+    columns = parsed_columns(content, delimiter, width, indices, convertible)
     is_whole_text = sum(column.type == pa.string() for column in columns.values()) == width
     if not (is_whole_text or body.has_people_only(header, columns)):
-        columns, is_whole_text = text_columns(content, delimiter, width, range(width)), True
-    rows = np.arange(len(columns[0])) + header.last_row + 1
+        columns, is_whole_text = parsed_columns(content, delimiter, width, range(width)), True
+    rows = pd.RangeIndex(len(columns[0])) + header.last_row + 1
     sheet = body.body_sheet(name, header, columns, rows, options, delimiter)
     if is_whole_text or delimiter == ",":
         return sheet
@@ -90,17 +96,17 @@ def _is_named_in_words(header: Header, index: int) -> bool:
     return not any(numeral(cell) or cell.lower() in EMPTY_WORDS for cell in cells)
 
 
-def _delimiter(sample: pa.Buffer) -> str:
+def _delimiter(sample: Text) -> str:
     present = [mark for mark in _DELIMITERS if mark == "," or mark.encode() in bytes(sample)]
     return max(present, key=partial(_regularity, sample))
 
 
-def _lines(content: pa.Buffer) -> Iterable[str]:
+def _lines(content: Text) -> Iterable[str]:
     # A sample may end within a character.
-    return io.TextIOWrapper(pa.BufferReader(content), "utf-8", "ignore", newline="")
+    return io.TextIOWrapper(content.stream(), "utf-8", "ignore", newline="")
 
 
-def _regularity(sample: pa.Buffer, delimiter: str) -> tuple[int, int]:
+def _regularity(sample: Text, delimiter: str) -> tuple[int, int]:
     """Return how many of the first lines share one width, and that width."""
     readers = [csv.reader(_lines(sample), delimiter=delimiter)]
     if delimiter == "\t":
@@ -112,7 +118,7 @@ def _regularity(sample: pa.Buffer, delimiter: str) -> tuple[int, int]:
     return max(((count, width) for width, count in widths.items() if width > 1), default=(0, 0))
 
 
-def _has_row_names(content: pa.Buffer, delimiter: str, name: str) -> bool:
+def _has_row_names(content: Text, delimiter: str, name: str) -> bool:
     """Return whether each row begins with a name that has no header, as R's write.table writes it.
 
     Only R's quotation marks tell this from a header that lacks its last name, or from rows that end in a
@@ -126,7 +132,7 @@ def _has_row_names(content: pa.Buffer, delimiter: str, name: str) -> bool:
     if len(set(first) - {""}) < len(rows) or not is_person(rows[0], rows[:2][-1]):
         return False
     start, end = (_size_of_rows(content, row, delimiter) for row in (top[1].number - 1, top[1].number))
-    line = str(content[start:end], "utf-8").rstrip("\r\n ")
+    line = str(content[start:end]).rstrip("\r\n ")
     is_quoted = line.startswith('"') and bytes(content[:1]) == b'"'
     has_last_cell = any(row[-1] for row in rows) or not line.endswith(delimiter)
     if is_quoted and has_last_cell:
@@ -149,7 +155,7 @@ def _counts_rows(cells: list[str]) -> bool:
     return bool((steps > 0).all() and 4 * (steps == 1).sum() >= len(steps))
 
 
-def _size_of_rows(content: pa.Buffer, rows: int, delimiter: str) -> int:
+def _size_of_rows(content: Text, rows: int, delimiter: str) -> int:
     """Count the bytes of the first `rows`, whose cells may hold line breaks."""
     parsed, counted = tee(_lines(content))
     reader = csv.reader(parsed, delimiter=delimiter, skipinitialspace=True)
@@ -157,7 +163,7 @@ def _size_of_rows(content: pa.Buffer, rows: int, delimiter: str) -> int:
     return len("".join(islice(counted, reader.line_num)).encode())
 
 
-def _rows(content: pa.Buffer, delimiter: str, name: str) -> Iterator[list[str]]:
+def _rows(content: Text, delimiter: str, name: str) -> Iterator[list[str]]:
     reader = csv.reader(_lines(content), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         yield from reader
@@ -169,7 +175,7 @@ def _rows(content: pa.Buffer, delimiter: str, name: str) -> Iterator[list[str]]:
 
 def _padded_columns(
     lines: Iterable[list[str]], header: Header, name: str
-) -> tuple[body.Columns, NDArray[np.int64], dict[int, str]]:
+) -> tuple[body.Columns, "pd.Index[int]", dict[int, str]]:
     """Parse lines of uneven length into columns, and return these, their row numbers and any faults.
 
     A line with too many or too few cells has its later answers in the wrong columns. A short line may still
@@ -202,5 +208,5 @@ def _padded_columns(
         rows.append(row)
     if not rows:
         raise ReadError(f"{name} has no rows of data under its header in row {header.row.number}.")
-    content = arrow_buffer(padded.getvalue())
-    return text_columns(content, ",", width, range(width), len(content)), np.array(rows), short_rows
+    content = Text.in_memory(padded.getvalue())
+    return parsed_columns(content, ",", width, range(width)), pd.Index(rows), short_rows

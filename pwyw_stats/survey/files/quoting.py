@@ -3,17 +3,17 @@
 import re
 from bisect import bisect_left
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from pwyw_stats.errors import ReadError
 from pwyw_stats.numerals import numeral
-from pwyw_stats.survey.files.decoding import arrow_buffer, as_one_cell
+from pwyw_stats.survey.files.text import Text
+from pwyw_stats.threads import in_threads
 
 
-def is_plainly_quoted(content: pa.Buffer, delimiter: str, width: int) -> bool:
+def is_plainly_quoted(content: Text, delimiter: str, width: int) -> bool:
     """Return whether every quoted cell is well formed, and none could hide a row of this `width`."""
-    if not pc.match_substring_regex(as_one_cell(content), '"').true_count:
+    if not content.has_quotes:
         return True
     mark = rf"\x{ord(delimiter):02x}"
     text = rf'(?:[^"{mark}]|"")*'
@@ -21,15 +21,16 @@ def is_plainly_quoted(content: pa.Buffer, delimiter: str, width: int) -> bool:
     quoted = text if delimiter == "\t" else rf'(?:[^"\r\n]|"")*|{few_delimiters}'
     cell = rf'(?:"(?:{quoted})"| *(?:[^" {mark}\r\n][^{mark}\r\n]*)?)'
     whole = rf"\A{cell}(?:[{mark}\r\n]{cell})*\z"
-    return bool(pc.match_substring_regex(as_one_cell(content), whole).true_count)
+    matches = in_threads(lambda block: pc.match_substring_regex(block.as_one_cell(), whole), content.blocks())
+    return all(match.true_count for match in matches)
 
 
-def with_strays_quoted(content: pa.Buffer, delimiter: str, width: int, name: str) -> pa.Buffer:
+def with_strays_quoted(content: Text, delimiter: str, width: int, name: str) -> Text:
     """Quote the cells of a tab file that only begin with a quotation mark, which many programs leave bare.
 
     Other delimiters occur in answers, so there a pair of marks that seems to enclose people is refused.
     """
-    text = str(content, "utf-8")
+    text = str(content)
     ends = re.escape(delimiter) + r"\r\n"
     opening = re.compile(rf'(?<![^{ends}]) *("[^{ends}]*)')
     enclosed = re.compile(rf'"[^"]*(?:""[^"]*)*"(?![^{ends}])')
@@ -49,7 +50,7 @@ def with_strays_quoted(content: pa.Buffer, delimiter: str, width: int, name: str
             )
         else:
             position = (cell or bare).end()
-    return arrow_buffer("".join([*pieces, text[copied:]]))
+    return Text.in_memory("".join([*pieces, text[copied:]]))
 
 
 def _hidden_rows(cell: re.Match[str], breaks: list[int], delimiter: str, width: int) -> list[list[str]]:

@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Collection, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -21,7 +20,6 @@ from pwyw_stats.numerals import AmbiguousNumberError
 from pwyw_stats.progress import working
 from pwyw_stats.provenance import ORIGIN_COLUMN, SYNTHETIC, is_synthetic
 from pwyw_stats.survey.files.archive import MOST_BYTES
-from pwyw_stats.survey.files.arrow_csv import THREADS
 from pwyw_stats.survey.files.delimited import open_delimited
 from pwyw_stats.survey.files.missing import (
     MissingRule,
@@ -36,6 +34,7 @@ from pwyw_stats.survey.files.typed import open_labelled, open_parquet
 from pwyw_stats.survey.files.unsettled import Unsettled
 from pwyw_stats.survey.files.value_labels import NonAnswerRule, bare_label, settled
 from pwyw_stats.survey.files.workbook import open_workbook
+from pwyw_stats.threads import in_threads
 
 _DELIMITED = (".csv", ".tsv", ".txt", ".tab")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -304,8 +303,8 @@ def _typed_frame(
             return column.to_numpy()
 
     # Arrow and numpy let other threads run, which pays only for long columns.
-    with ThreadPoolExecutor(THREADS if len(sheet.rows) > 50_000 else 1) as pool:
-        arrays = dict(zip(headers, pool.map(convert, headers), strict=True))
+    converted = in_threads(convert, headers) if len(sheet.rows) > 50_000 else map(convert, headers)
+    arrays = dict(zip(headers, converted, strict=True))
     faults = dict(sheet.faults)
     for header in filter(ambiguities.get, headers):
         faults.setdefault(header, ambiguities[header])

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import pwyw_stats as pw
-from pwyw_stats.survey.files import arrow_csv
+from pwyw_stats.survey.files import text
 from pwyw_stats.survey.files.reading import read_columns
 
 KINDS = [
@@ -30,7 +30,7 @@ def path(tmp_path):
 
 @pytest.fixture
 def small_blocks():
-    with patch.object(arrow_csv, "BLOCK_BYTES", 120):
+    with patch.object(text, "BLOCK_BYTES", 60):
         yield
 
 
@@ -59,7 +59,7 @@ def test_the_size_of_the_blocks_changes_nothing(path, seed):
 
     for read in (lambda: pw.read(path), lambda: read_columns(path, ["c"])):
         whole = outcome(read)
-        with patch.object(arrow_csv, "BLOCK_BYTES", 120):
+        with patch.object(text, "BLOCK_BYTES", 60):
             assert outcome(read) == whole
 
 
@@ -76,6 +76,24 @@ def test_a_late_id_keeps_the_whole_column_as_text(path, small_blocks, late):
     cells = ["100"] * 60 + [late, "100"]
     path.write_text("id,room\n" + "".join(f"{row},{cell}\n" for row, cell in enumerate(cells)))
     assert pw.read(path).room.tolist() == cells
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("size", ["big", '5" disk'])
+def test_no_block_ends_within_a_cell(path, small_blocks, ending, size):
+    """The bare mark of inches must not turn the line breaks of later cells into the ends of rows."""
+    remarks = [f"one{ending}two, {row}{ending}three" for row in range(40)]
+    rows = [f'{row},{size if row == 3 else "small"},"{text}"' for row, text in enumerate(remarks)]
+    path.write_text(ending.join(["id,size,remark", *rows]), newline="")
+    frame = pw.read(path)
+    assert frame.remark.tolist() == remarks
+    assert frame["size"][3] == size
+
+
+def test_a_late_letter_shows_the_encoding(path, small_blocks):
+    towns = ["Bonn"] * 60 + ["Köln", "Düsseldorf", "Münster"]
+    path.write_text("id,town\n" + "".join(f"{row},{town}\n" for row, town in enumerate(towns)), "cp1252")
+    assert pw.read(path).town.tolist() == towns
 
 
 def test_a_column_that_is_not_asked_for_still_proves_the_mark(path, small_blocks):
