@@ -51,5 +51,5 @@ def answers_other_questions(study: Study, run_file: Path) -> bool:
     if not record or "questions_hash" not in record:
         return False
     # Plain text names no language, so the study of a translated report may not list the run's language.
-    as_asked = study.model_copy(update={"language": record["language"]})
+    as_asked = study.in_language(record["language"], strict=False)
     return bool(record["questions_hash"] != questions_hash(as_asked))

@@ -44,8 +44,10 @@ def _distinct(cells: "pd.Series[Any]") -> tuple[list[str], NDArray[np.integer]]:
     """Return the distinct cells as text, and the index of each row among them."""
     if not pd.api.types.is_numeric_dtype(cells):
         return distinct_cells(arrow_text(cells))
-    codes, numbers = pd.factorize(cells, use_na_sentinel=False)
-    return [word.removesuffix(".0") for word in numbers.astype(TEXT).fillna("").tolist()], codes
+    indices, numbers = pd.factorize(cells)
+    words = [word.removesuffix(".0") for word in numbers.to_numpy().astype(str).tolist()]
+    # A missing cell has the index -1.
+    return ["", *words], indices + 1
 
 
 def has_word(cells: "pd.Series[Any]", words: Iterable[float | str]) -> Mask:

@@ -21,6 +21,8 @@ from pwyw_stats.survey.study.items import Item, answer_key
 from pwyw_stats.survey.study.routing import was_asked
 
 _MISSING_ADVICE = "Add it to missing, or give the item missing = [] if it is a real answer"
+# Each suggestion searches every header, and a file that lacks more columns is the wrong file.
+_MOST_SUGGESTIONS = 20
 
 
 class Coded(NamedTuple):
@@ -46,7 +48,7 @@ def code_sheet(study: Study, sheet: Sheet, names: Iterable[str]) -> Coded:
             deciding = answers.get(condition.item, pd.Series(np.nan, sheet.cells.index))
             unasked = ~was_asked(study, name, pd.DataFrame({condition.item: deciding})).to_numpy()
         has_boxes = len(headers[name]) > 1
-        counted_in = matching_headers(study.header(name), sheet.cells.columns) if has_boxes else []
+        counted_in = matching_headers(study.header(name), sheet.headers) if has_boxes else []
         columns = {}
         for header in headers[name] + counted_in:
             cells = sheet.cells[header]
@@ -80,17 +82,19 @@ def code_sheet(study: Study, sheet: Sheet, names: Iterable[str]) -> Coded:
 def undeclared_codes(study: Study, sheet: Sheet, coded: Coded) -> list[Problem]:
     """Return the cells that look like codes for no answer, in columns of numbers with no other problem."""
     faulty = {problem.column for problem in coded.problems}
+    questions = set(study.questions)
     problems = []
     for name, item in study.items.items():
         headers = coded.headers[name]
         if item.kind not in ("integer", "number") or item.missing == [] or faulty.intersection(headers):
             continue
         values = coded.answers[name]
-        codes = codes_in(values.to_numpy(dtype=float), "money" if name in study.questions else "any")
+        codes = codes_in(values.to_numpy(dtype=float), "money" if name in questions else "any")
         # A range that ends at the code, or that reaches below zero, says that it is real.
         codes = [code for code in codes if code != item.max and not (code < 0 and item.min is not None)]
-        allowed = f"an answer, but this looks like a code for no answer. {_MISSING_ADVICE}"
-        problems += cell_problems(sheet, headers, values.index[values.isin(codes)], allowed)
+        if codes:
+            allowed = f"an answer, but this looks like a code for no answer. {_MISSING_ADVICE}"
+            problems += cell_problems(sheet, headers, values.index[values.isin(codes)], allowed)
     return problems
 
 
@@ -110,8 +114,8 @@ def cell_problems(sheet: Sheet, headers: list[str], rows: "pd.Index[int]", allow
 def _find_headers(study: Study, name: str, item: Item, sheet: Sheet, problems: list[Problem]) -> list[str]:
     """Return an item's columns in the file. If there are none to use, add the reason to `problems`."""
     wanted = item.column or name
-    known = sheet.cells.columns
-    headers = [wanted] if wanted in known else matching_headers(wanted, known)
+    known = sheet.headers
+    headers = matching_headers(wanted, known)
     fault = f"it could be {listing(map(repr, headers))}" if len(headers) > 1 else ""
     if item.kind == "multi" and not fault and all(could_be_counts(sheet.cells[each]) for each in headers):
         # Beside its own column, an item leaves to other items the columns that they name.
@@ -126,7 +130,8 @@ def _find_headers(study: Study, name: str, item: Item, sheet: Sheet, problems: l
                 "Correct the choices, or rename those columns if they belong to another question"
             )
     if fault or not headers:
-        problems.append(Problem(None, wanted, "", fault or f"not in the file.{suggestion(wanted, known)}"))
+        advice = suggestion(wanted, known) if len(problems) < _MOST_SUGGESTIONS else ""
+        problems.append(Problem(None, wanted, "", fault or f"not in the file.{advice}"))
         return []
     faulty = [header for header in headers if header in sheet.faults]
     problems += [Problem(None, header, "", sheet.faults[header]) for header in faulty]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pwyw_stats.display import Display, Displayed
-from pwyw_stats.errors import DataError, NotEstimableError, OptionError, PwywError, StudyError
+from pwyw_stats.errors import NotEstimableError, OptionError, PwywError, StudyError
 from pwyw_stats.messages import counted, listing, require_choice, require_kind, suggestion
 from pwyw_stats.models.api import with_warnings
 from pwyw_stats.models.design_columns import DesignColumns
@@ -21,7 +21,6 @@ from pwyw_stats.phrases import Phrase
 from pwyw_stats.progress import working
 from pwyw_stats.provenance import ORIGIN_COLUMN, SYNTHETIC, SYNTHETIC_NOTICE, is_synthetic
 from pwyw_stats.survey import schemas
-from pwyw_stats.survey.coding import Coded, cell_problems, undeclared_codes
 from pwyw_stats.survey.design import model_with_design
 from pwyw_stats.survey.files.reading import open_sheet
 from pwyw_stats.survey.files.sheet import (
@@ -32,12 +31,11 @@ from pwyw_stats.survey.files.sheet import (
     frame_sheet,
     matching_headers,
 )
-from pwyw_stats.survey.problems import ValidationError
-from pwyw_stats.survey.product_rows import answer_ids, code_with_products, lengthened
-from pwyw_stats.survey.study.bids import misplaced_bids
+from pwyw_stats.survey.product_rows import answer_ids, lengthened
 from pwyw_stats.survey.study.description import Study
 from pwyw_stats.survey.study.routing import routed_past, was_asked
 from pwyw_stats.survey.study.variables import Mean
+from pwyw_stats.survey.validation import checked_answers
 
 DataSource: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
@@ -102,7 +100,8 @@ class Survey(Displayed):
     @property
     def is_pilot(self) -> bool:
         """Whether the data has personas only, because nobody answered any scenario."""
-        return bool(self.study.scenarios) and self.only_surveyed().data.empty
+        scenarios = self.study.scenarios
+        return bool(scenarios) and not any(self.surveyed(name).any() for name in scenarios)
 
     @property
     def people(self) -> "pd.Series[Any]":
@@ -369,35 +368,12 @@ def prepare(
 
 def _validated(study: Study, sheet: Sheet) -> pd.DataFrame:
     sheet = lengthened(study, sheet)
-    if sheet.cells.empty:
-        raise DataError(f"{sheet.name} has no rows.")
-    answers, headers, problems = code_with_products(study, sheet)
-    if _has_personas_only(study, sheet, headers):
-        unasked = {
-            study.header(name) for name in study.answers.intersection(study.items) if not headers[name]
-        }
-        problems = [problem for problem in problems if problem.column not in unasked]
-    unread = {(problem.row, problem.column) for problem in problems}
-    failures = schemas.failures(schemas.answer_schema(study), answers)
-    for name, rows, allowed in (*failures, *misplaced_bids(study, answers)):
-        faulty = cell_problems(sheet, headers[name], rows, allowed)
-        problems += [problem for problem in faulty if (problem.row, problem.column) not in unread]
-    problems += undeclared_codes(study, sheet, Coded(answers, headers, problems))
-    if problems:
-        # A cell of a wide file is read once for each product, but reported once.
-        raise ValidationError(sheet.name, list(dict.fromkeys(problems)))
-
+    answers = checked_answers(study, sheet)
     variables = schemas.variable_schema(study).validate(construct(study, answers), inplace=True)
     frame = pd.concat([answers, variables], axis=1)
     # Every item is checked by now, and a part of the sample or a run must not be judged again.
     frame.attrs[REAL_VALUES] = True
     return frame.assign(**{ORIGIN_COLUMN: SYNTHETIC}) if holds_synthetic(sheet) else frame
-
-
-def _has_personas_only(study: Study, sheet: Sheet, headers: dict[str, list[str]]) -> bool:
-    """Return whether no scenario question has a column, even under a misspelt name."""
-    unread = set(sheet.cells.columns).difference(*headers.values())
-    return not any(headers[name] or suggestion(study.header(name), unread) for name in study.questions)
 
 
 def construct(study: Study, answers: pd.DataFrame) -> pd.DataFrame:
@@ -419,5 +395,5 @@ def as_sheet(data: DataSource, expected: Collection[str], options: ReadOptions) 
 
 
 def holds_synthetic(sheet: Sheet) -> bool:
-    origins = matching_headers(ORIGIN_COLUMN, sheet.cells.columns)
+    origins = matching_headers(ORIGIN_COLUMN, sheet.headers)
     return any(is_synthetic(sheet.cells[[header]].set_axis([ORIGIN_COLUMN], axis=1)) for header in origins)

@@ -1,7 +1,7 @@
 """A file of answers about many products, as a row for each person and product."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -30,14 +30,14 @@ def lengthened(study: Study, sheet: Sheet) -> Sheet:
     """
     products = study.products
     cells = sheet.cells
-    if not products or matching_headers(products.id, cells.columns):
+    if not products or matching_headers(products.id, sheet.headers):
         return sheet
-    repeated = _repeated_columns(study, products, list(cells.columns))
+    repeated = _repeated_columns(study, products, sheet.headers)
     rounds = list(repeated.get(products.id) or map(product_key, products.ids))
     _require_complete(study, products, sheet, repeated, rounds)
 
     wide_headers = {header for by_round in repeated.values() for header in by_round.values()}
-    shared = cells[[header for header in cells.columns if header not in wide_headers]]
+    shared = cells[[header for header in sheet.headers if header not in wide_headers]]
     parts = []
     for key in rounds:
         of_product = {name: cells[by_round[key]] for name, by_round in repeated.items() if key in by_round}
@@ -106,7 +106,7 @@ def answer_ids(people: "pd.Series[Any]", products: "pd.Series[Any]") -> "pd.Seri
     return (people.astype(TEXT) + " (product " + products.astype(TEXT) + ")").rename(ANSWER_ID)
 
 
-def _repeated_columns(study: Study, products: Products, headers: list[str]) -> dict[str, dict[str, str]]:
+def _repeated_columns(study: Study, products: Products, headers: Sequence[str]) -> dict[str, dict[str, str]]:
     """Map the header of each item that is repeated for the products to its columns, by product or round."""
     items = {
         study.header(name): name
@@ -114,7 +114,8 @@ def _repeated_columns(study: Study, products: Products, headers: list[str]) -> d
         if name == products.id or name not in products.columns
     }
     single = {header: matching_headers(header, headers) for header in [*items, str(study.data.id)]}
-    free = [header for header in headers if not any(header in columns for columns in single.values())]
+    taken = {header for columns in single.values() for header in columns}
+    free = [header for header in headers if header not in taken]
     rounds = {key: header for key, header in _endings(products.id, free).items() if key.isdigit()}
     keys = set(rounds or map(product_key, products.ids))
     repeated = {products.id: rounds} if rounds else {}
@@ -154,7 +155,7 @@ def _require_complete(
             raise ReadError(sheet.faults[header])
     asked = [study.header(name) for name in study.questions]
     for header in asked:
-        for column in matching_headers(header, sheet.cells.columns):
+        for column in matching_headers(header, sheet.headers):
             if (as_text(sheet.cells[column]) != "").any():
                 raise DataError(
                     f"{sheet.name} does not say which product each answer in {column} is about. It needs a "

@@ -1,7 +1,6 @@
 """The pandera schemas that a study implies, for its answers and for its constructed variables."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,7 +28,7 @@ def answer_schema(study: Study) -> pa.DataFrameSchema:
         columns[study.data.id] = pa.Column(checks=has_id, nullable=True)
     for name, item in study.items.items():
         allowed = item.allowed(study.language)
-        in_range = pa.Check(partial(is_allowed, item), name=name, error=allowed)
+        in_range = pa.Check(_bound(is_allowed, item), name=name, error=allowed)
         columns[name] = pa.Column(nullable=True)
         if item.is_numeric:
             columns[name] = pa.Column(float, in_range, nullable=True)
@@ -39,21 +38,26 @@ def answer_schema(study: Study) -> pa.DataFrameSchema:
                 f"{code} ({study.say(choices[code])})" if choices else str(code) for code in condition.codes
             )
             rule = f"a blank, since this is asked only if {condition.item} is {codes}"
-            check = partial(_follows_routing, study, name)
+            check = _bound(_follows_routing, study, name)
             row_checks.append(
                 _check(name, check, f"{rule}. If the value means not asked, list it under skipped")
             )
         if item.required:
-            check = partial(_is_answered, study, name)
+            check = _bound(_is_answered, study, name)
             row_checks.append(_check(name, check, f"{allowed}; an answer is required"))
     if counts := study.frequency:
-        row_checks.append(_check(counts, partial(_is_count, counts), "a count: a whole number, 0 or more"))
+        row_checks.append(_check(counts, _bound(_is_count, counts), "a count: a whole number, 0 or more"))
     return pa.DataFrameSchema(columns, checks=row_checks)
 
 
 def _check(column: str, passes: Callable[[Any], Any], allowed: str) -> pa.Check:
     """Make a check that also applies to missing answers."""
     return pa.Check(passes, name=column, error=allowed, ignore_na=False)
+
+
+def _bound(function: Callable[..., Any], *arguments: object) -> Callable[[Any], Any]:
+    """Bind arguments as `partial` would. pandera copies each check deeply, and would copy these too."""
+    return lambda data: function(*arguments, data)
 
 
 def variable_schema(study: Study) -> pa.DataFrameSchema:

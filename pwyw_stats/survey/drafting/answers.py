@@ -65,8 +65,10 @@ class ColumnDrafter:
         self._question = question
         self._exports_labels = exports_labels
         self._cells = sheet.cells[header]
-        self._text = as_text(self._cells).to_numpy(dtype=object)
-        self._counts = Counter(self._text)
+        # Each row is kept as the index of its text among the distinct texts.
+        self._indices, distinct = pd.factorize(as_text(self._cells))
+        self._texts = distinct.to_numpy(dtype=object)
+        self._counts = dict(zip(self._texts, np.bincount(self._indices).tolist(), strict=True))
         # A column may hold a million distinct numbers, none of which is a blank, a refusal or an address.
         phrases = list(filterfalse(PLAIN_NUMBER.fullmatch, self._counts))
         blanks = {word for word in phrases if answer_key(word) in EMPTY_WORDS}
@@ -169,8 +171,8 @@ class ColumnDrafter:
                     "If it means no answer, move it from choices to missing."
                 )
         code_of = {answer_key(text if holds_labels else code): code for code, text in choices.items()}
-        by_word = {word: code_of.get(answer_key(word), np.nan) for word in self._counts}
-        item.values = np.array([by_word[word] for word in self._text], dtype=float)
+        by_text = [code_of.get(answer_key(text), np.nan) for text in self._texts]
+        item.values = np.array(by_text, dtype=float)[self._indices]
 
     def _guess_missing(
         self, codes: Iterable[float | str], label: str = "", remedy: str = "remove it from missing"
@@ -196,10 +198,12 @@ class ColumnDrafter:
             item.guesses.append(f"It is read as text, because its numbers are ambiguous. {ambiguity}")
             item.keys["kind"] = "text"
             return True
-        others = sorted(set(self._text[~np.isfinite(values)]).intersection(self._words).difference(refusals))
+        not_numbers = self._texts[pd.unique(self._indices[~np.isfinite(values)])]
+        others = set(not_numbers).intersection(self._words).difference(refusals)
         n_numbers = int(np.isfinite(values).sum())
         if others and n_numbers > sum(self._counts[word] for word in others):
-            first_row = self._cells.index[np.isin(self._text, others)][0]
+            is_other = np.array([text in others for text in self._texts])
+            first_row = self._cells.index[is_other[self._indices].argmax()]
             item.guesses.append(
                 f"It is read as text, because some cells are not numbers (the first is in row {first_row}). "
                 'To use it in a model, correct them or list them under missing, and set kind = "number".'

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from pwyw_stats.linalg.arrays import Floats, Mask
 from pwyw_stats.survey.drafting.answers import DraftItem
@@ -20,13 +21,11 @@ _DESCRIPTION = "Write here the situation that respondents were shown."
 def example_tables(items: Mapping[str, DraftItem]) -> Tables:
     """Choose a likely answer, a model that suits it, and up to two regressors."""
     columns = {
-        name: item.values
-        for name, item in items.items()
-        if item.values is not None and len(_distinct(item.values)) > 1
+        name: item.values for name, item in items.items() if item.values is not None and _varies(item.values)
     }
     binaries = [name for name in columns if len(items[name].keys.get("choices", ())) == 2]
     numbers = [name for name in columns if "kind" in items[name].keys]
-    amounts = [name for name in numbers if _distinct(columns[name])[0] >= 0]
+    amounts = [name for name in numbers if np.nanmin(columns[name]) >= 0]
     bids = _named(_BID, amounts, items)
     order = list(columns)
     replies = [name for name in binaries if bids and order.index(name) > order.index(bids[0])]
@@ -40,11 +39,11 @@ def example_tables(items: Mapping[str, DraftItem]) -> Tables:
             for name in (*numbers, *binaries)
             if name not in (*answers, *likely, *bids)
             and np.isfinite(columns[name][rows]).mean() > 0.8
-            and len(_distinct(columns[name][rows])) > 1
+            and _varies(columns[name][rows])
         ]
         return " + ".join((_named(_BACKGROUND, usable, items) or usable)[:2]) or "1"
 
-    if replies and (bids[0] in likely[:1] or len(_distinct(columns[bids[0]])) <= 20):
+    if replies and (bids[0] in likely[:1] or pd.Series(columns[bids[0]]).nunique() <= 20):
         reply = (_named(_AMOUNT, replies, items) or replies)[0]
         asked: dict[str, Any] = {"bids": bids[:1], "answers": [reply]}
         scenario = asked | {"yes": _code_for_yes(items[reply])}
@@ -80,8 +79,9 @@ def example_tables(items: Mapping[str, DraftItem]) -> Tables:
     return {("scenarios", "main"): scenario, **tables, ("models", "main"): model}
 
 
-def _distinct(values: Floats) -> Floats:
-    return np.unique(values[np.isfinite(values)])
+def _varies(values: Floats) -> bool:
+    finite = values[np.isfinite(values)]
+    return bool((finite != finite[:1]).any())
 
 
 def _named(pattern: re.Pattern[str], names: Iterable[str], items: Mapping[str, DraftItem]) -> list[str]:

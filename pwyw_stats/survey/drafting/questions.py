@@ -33,7 +33,7 @@ def questions_in_file(sheet: Sheet, path: Path) -> dict[str, SourceQuestion]:
     """Describe each column by the file's own variable labels, value labels and missing codes."""
     missing_ranges = _missing_ranges(sheet, path)
     questions = {}
-    for header in map(str, sheet.columns):
+    for header in sheet.headers:
         ranges = missing_ranges.get(header, [])
         labels = {
             int(code): " ".join(bare_label(code, label).split())
@@ -59,7 +59,7 @@ def _missing_ranges(sheet: Sheet, path: Path) -> dict[str, list[tuple[float, flo
     # Latin-1 decodes any bytes. It may garble the names, so the columns are matched by position.
     metadata = pyreadstat.read_sav(str(path), metadataonly=True, user_missing=True, encoding="ISO-8859-1")[1]
     ranges = {}
-    for header, name in zip(map(str, sheet.columns), metadata.column_names, strict=False):
+    for header, name in zip(sheet.headers, metadata.column_names, strict=False):
         declared = metadata.missing_ranges.get(name, [])
         ranges[header] = [(ends["lo"], ends["hi"]) for ends in declared if not isinstance(ends["lo"], str)]
     return ranges

@@ -14,7 +14,7 @@ QSF = ".qsf"
 
 def column_labels(sheet: Sheet) -> dict[str, str]:
     """Return the wording that the file has for each usable column, or a blank."""
-    headers = (header for header in map(str, sheet.columns) if header not in sheet.faults)
+    headers = (header for header in sheet.headers if header not in sheet.faults)
     return {header: sheet.variable_labels.get(header, "") for header in headers}
 
 

@@ -46,7 +46,7 @@ def distinct_cells(column: pa.ChunkedArray) -> tuple[list[str], NDArray[np.int32
 
 def parse_numbers(column: pa.ChunkedArray, marks: Marks, currency: str | None) -> Floats:
     """Convert a column to numbers, with NaN where a cell is not one."""
-    numbers = plain_numbers(column, marks)
+    numbers = None if begins_with_text(column) else plain_numbers(column, marks)
     if numbers is not None:
         return np.require(numbers, requirements="W")
     cells, indices = distinct_cells(column)

@@ -124,9 +124,7 @@ def read(
     require_kind("path", path, str | os.PathLike, "a file's name")
     with working("Reading"):
         opened = open_sheet(Path(path), ReadOptions(sheet, decimal, encoding, header), as_text=False)
-        frame, faults = _typed_frame(
-            opened, codes_by_column(missing, list(map(str, opened.columns))), non_answers
-        )
+        frame, faults = _typed_frame(opened, codes_by_column(missing, opened.headers), non_answers)
     frame.index = pd.RangeIndex(len(frame))
     if labels:
         _attach_labels(frame, opened, {name: name for name in frame.columns})
@@ -153,7 +151,7 @@ def read_columns(
 ) -> pd.DataFrame:
     """Read only the named columns, spelt as in `names` and indexed by spreadsheet row."""
     opened = open_sheet(path, ReadOptions(**options), names, [*names, *named_columns(missing)], as_text=False)
-    known = list(map(str, opened.columns))
+    known = opened.headers
     codes = codes_by_column(missing, known)
     for formula in formulas:
         require_whole_names(formula, known)
@@ -181,7 +179,7 @@ def read_columns(
     return _with_kept_codes(frame, non_answers)
 
 
-def _header_advice(path: Path, known: list[str]) -> str:
+def _header_advice(path: Path, known: Collection[str]) -> str:
     if path.suffix.lower() not in _APPLIES_TO["header"][0]:
         return ""
     return (

@@ -62,6 +62,10 @@ class Sheet:
         return int(self.cell_rows[header].get(row, row) if header in self.cell_rows else row)
 
     @cached_property
+    def headers(self) -> tuple[str, ...]:
+        return tuple(map(str, self.columns))
+
+    @cached_property
     def cells(self) -> pd.DataFrame:
         if isinstance(self.columns, pd.DataFrame):
             return self.columns
@@ -143,9 +147,16 @@ def header_key(name: str) -> str:
 
 def matching_headers(name: str, headers: Iterable[str]) -> list[str]:
     """Find the header spelt exactly as `name`, or else those that differ in case, spaces or punctuation."""
-    known = list(headers)
-    key = header_key(name)
-    return [name] if name in known else [header for header in known if header_key(header) == key]
+    alike = _headers_by_key(tuple(headers)).get(header_key(name), [])
+    return [name] if name in alike else list(alike)
+
+
+@lru_cache(maxsize=8)
+def _headers_by_key(headers: tuple[str, ...]) -> dict[str, list[str]]:
+    by_key: dict[str, list[str]] = {}
+    for header in headers:
+        by_key.setdefault(header_key(header), []).append(header)
+    return by_key
 
 
 def wanted_headers(headers: Iterable[str], only: Collection[str]) -> list[str] | None:

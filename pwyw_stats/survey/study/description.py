@@ -1,7 +1,7 @@
 """A study: what was asked, what is built from it, and which models are fitted."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
@@ -10,7 +10,7 @@ from pwyw_stats.errors import OptionError
 from pwyw_stats.messages import counted, listing, suggestion
 from pwyw_stats.models.families import family_named
 from pwyw_stats.models.family import Family
-from pwyw_stats.numerals import Decimal
+from pwyw_stats.survey.study.data_file import DataFile
 from pwyw_stats.survey.study.items import Item
 from pwyw_stats.survey.study.models import StudyModel, TableOfModels
 from pwyw_stats.survey.study.placeholders import filled, placeholders
@@ -19,40 +19,6 @@ from pwyw_stats.survey.study.scenarios import Arm, Scenario, Shown
 from pwyw_stats.survey.study.settings import Settings, Slug, Wording, beside, say
 from pwyw_stats.survey.study.treatment import Treatment
 from pwyw_stats.survey.study.variables import FollowUp, Variable
-
-
-class DataFile(Settings):
-    file: str | None = None
-    id: str | None = None
-    rows: Literal["people", "answers"] = "people"
-    frequency: str | None = None
-    sheet: str | None = None
-    decimal: Decimal | dict[str, Decimal] | None = None
-    encoding: str | None = None
-    header: Any = "auto"
-    missing: list[float | str] = Field(default_factory=list)
-
-    @property
-    def has_repeated_answers(self) -> bool:
-        """Whether a person may have several rows."""
-        return self.rows == "answers"
-
-    @model_validator(mode="after")
-    def _people_are_identified(self) -> Self:
-        if self.has_repeated_answers and not self.id:
-            raise ValueError('rows = "answers" needs id, the column that says who gave each answer')
-        return self
-
-    @model_validator(mode="after")
-    def _header_is_a_row(self) -> Self:
-        if self.header != "auto" and not (
-            self.header is False or (type(self.header) is int and self.header > 0)
-        ):
-            raise ValueError(
-                "header must be the number of the row that holds the names (the first row is 1), "
-                "or false if the file has no names"
-            )
-        return self
 
 
 class Section(Settings):
@@ -426,13 +392,16 @@ class Study(Displayed, Settings):
                 labels[option] = filled(labels[option], labels, lambda shown: f"[{shown.name}]")
         return labels
 
-    def in_language(self, language: str) -> Self:
+    def in_language(self, language: str, *, strict: bool = True) -> Self:
         """Give the same study with its labels in another of its languages.
 
         Parameters
         ----------
         language : str
             The language's code in the study file, such as "ko".
+        strict : bool, default True
+            Refuse a language in which the study has no text. If False, such a study keeps its labels, and
+            `write_report` still writes its own sentences in that language if it can.
 
         Returns
         -------
@@ -447,7 +416,7 @@ class Study(Displayed, Settings):
         wordings = [self.title, *(part.label for part in (*self.items.values(), *self.variables.values()))]
         wordings += [text for item in self.items.values() for text in (item.text, *item.choices.values())]
         known = {self.language, *(key for wording in wordings if wording for key in wording)} - {""}
-        if language not in known:
+        if strict and language not in known:
             raise OptionError(f"The study has no text in {language!r}, only in {listing(sorted(known))}.")
         return self.model_copy(update={"language": language})
 
