@@ -47,7 +47,9 @@ def plain_errors(command: Callable[Arguments, None]) -> Callable[Arguments, None
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors=SPELL_OUT)
-        warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+        # On a terminal, a warning takes the place of any line of progress.
+        start = "\r" if sys.stderr.isatty() else ""
+        warnings.formatwarning = lambda message, *_, **__: f"{start}Warning: {message}\n"
         try:
             command(*args, **kwargs)
         except BrokenPipeError:

@@ -6,12 +6,15 @@ import threading
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 Step = TypeVar("Step")
 _DELAY_SECONDS = 2.0
 # Work on fewer numbers is never slow, and starting a thread would add to it.
 _FEWEST_CELLS = 50_000
+# What is being done, from the outermost work to the innermost.
+_DOING: ContextVar[list[str]] = ContextVar("doing")
 
 
 def progress(steps: Collection[Step], doing: str) -> Iterable[Step]:
@@ -25,30 +28,47 @@ def progress(steps: Collection[Step], doing: str) -> Iterable[Step]:
 def working(doing: str, cells: float = math.inf) -> Iterator[None]:
     """Show the seconds elapsed, for work that has no steps to count.
 
-    `cells` is the number of values that the work reads.
+    `cells` is the number of values that the work reads. Work within other work shares its line and its clock.
     """
     if cells < _FEWEST_CELLS:
         yield
         return
-    done = threading.Event()
-    clock = threading.Thread(target=_count_seconds, args=(doing, done), daemon=True)
-    clock.start()
+    tasks = _DOING.get(None)
+    if not tasks:
+        with _clock(doing):
+            yield
+        return
+    tasks.append(doing)
     try:
         yield
     finally:
+        tasks.pop()
+
+
+@contextmanager
+def _clock(doing: str) -> Iterator[None]:
+    tasks = [doing]
+    done = threading.Event()
+    counter = threading.Thread(target=_count_seconds, args=(tasks, done), daemon=True)
+    counter.start()
+    token = _DOING.set(tasks)
+    try:
+        yield
+    finally:
+        _DOING.reset(token)
         done.set()
-        clock.join()
+        counter.join()
 
 
-def _count_seconds(doing: str, done: threading.Event) -> None:
+def _count_seconds(tasks: list[str], done: threading.Event) -> None:
     start = time.monotonic()
     if done.wait(_DELAY_SECONDS):
         return
     from tqdm import tqdm
 
-    with tqdm(desc=doing, bar_format="{desc}", leave=False) as line:
+    with tqdm(bar_format="{desc}", leave=False) as line:
         while not done.is_set():
-            line.set_description_str(f"{doing}: {time.monotonic() - start:.0f} s")
+            line.set_description_str(f"{tasks[-1]}: {time.monotonic() - start:.0f} s")
             done.wait(_refresh_seconds())
 
 

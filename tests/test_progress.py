@@ -30,3 +30,21 @@ def test_work_that_ends_in_time_shows_nothing(monkeypatch, capsys):
     with progress.working("Fitting"):
         pass
     assert capsys.readouterr() == ("", "")
+
+
+def test_inner_work_is_named_on_the_line_of_the_outer(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_DELAY_SECONDS", 0)
+    monkeypatch.setattr(progress, "_refresh_seconds", lambda: 0.01)
+
+    def shows(doing):
+        for _ in range(3000):
+            if f"{doing}: " in capsys.readouterr().err:
+                return True
+            time.sleep(0.01)
+        return False
+
+    with progress.working("Checking"):
+        with progress.working("Fitting"):
+            assert shows("Fitting")
+            assert sum("_count_seconds" in thread.name for thread in threading.enumerate()) == 1
+        assert shows("Checking")

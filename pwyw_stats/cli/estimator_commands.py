@@ -16,7 +16,6 @@ from pwyw_stats.cli.fit_output import TABLE_FLAGS, plot_file, require_plot_suffi
 from pwyw_stats.cli.flags import command_with, flag, python_value
 from pwyw_stats.cli.options import DataPath, given, reading_options
 from pwyw_stats.output import write_files
-from pwyw_stats.progress import working
 
 _READING_FLAGS = ("no_labels", "missing", "header", "sheet", "decimal", "encoding", "non_answers")
 _PLOTS = {"turnbull": "demand_plot", "treatment_effects": "treatment_plot"}
@@ -27,13 +26,10 @@ def estimator_app(name: str) -> typer.Typer:
     estimator = getattr(pw, name)
     hints = get_type_hints(estimator)
 
-    def command(
-        file: DataPath, out: list[Path] | None = None, plot: Path | None = None, **flags: Any
-    ) -> None:
+    def command(file: DataPath, out: list[Path] | None = None, plot: Path | None = None, **flags: Any) -> str:
         choices = table_choices(out, **{key: flags.pop(key) for key in TABLE_FLAGS})
         require_plot_suffix(plot)
-        with working("Reading"):
-            data = pw.read(file, **reading_options(**{key: flags.pop(key) for key in _READING_FLAGS}))
+        data = pw.read(file, **reading_options(**{key: flags.pop(key) for key in _READING_FLAGS}))
         options = {key: python_value(key, hints[key], value) for key, value in given(**flags).items()}
         # The summary prints every caution.
         with warnings.catch_warnings(action="ignore", category=pw.PwywWarning):
@@ -43,7 +39,7 @@ def estimator_app(name: str) -> typer.Typer:
         if plot:
             files[plot] = plot_file(plot, partial(getattr(pw, _PLOTS[name]), result), result.synthetic)
         write_files(files, inputs=[file])
-        typer.echo(text)
+        return text
 
     shared = inspect.signature(fit).parameters
     flags = [*_option_flags(estimator), *(shared[key] for key in ("out", *TABLE_FLAGS, *_READING_FLAGS))]

@@ -102,7 +102,7 @@ def fit(
         Option(help="Treat codes labelled 'Refused' as missing, or keep all codes such as 999."),
     ] = None,
     **options: Any,
-) -> None:
+) -> str:
     """Fit a model to a data file, and print its summary.
 
     --plot draws the profile likelihood of rho. With --sensitivity, it draws the estimates against rho.
@@ -159,7 +159,7 @@ def fit(
         draw = others.plot if others else lambda: pw.profile_plot(first)
         files[plot] = plot_file(plot, draw, first.source.synthetic)
     write_files(files, inputs=[file])
-    typer.echo("\n\n".join([*printed, *map(str, other_tables)]))
+    return "\n\n".join([*printed, *map(str, other_tables)])
 
 
 def _variants(options: dict[str, Any]) -> dict[str, dict[str, Any]]:

@@ -13,6 +13,7 @@ from typer.core import TyperCommand
 from pwyw_stats.console import command_app, plain_errors
 from pwyw_stats.errors import OptionError
 from pwyw_stats.models.options import choices_of
+from pwyw_stats.progress import working
 
 
 def flag(name: str, hint: Any, text: str, default: Any = None, repeatable: bool = False) -> inspect.Parameter:
@@ -38,11 +39,17 @@ def python_value(name: str, hint: Any, value: Any) -> Any:
     return _code(value) if hint is object else value
 
 
-def command_with(function: Callable[..., None], flags: Iterable[inspect.Parameter], text: str) -> typer.Typer:
-    """Build a command that takes the function's first argument, and then these flags."""
+def command_with(function: Callable[..., str], flags: Iterable[inspect.Parameter], text: str) -> typer.Typer:
+    """Build a command that takes the function's first argument and these flags, and prints its result."""
+
+    def run(**arguments: Any) -> None:
+        with working("Working"):
+            printed = function(**arguments)
+        typer.echo(printed)
+
     file = next(iter(inspect.signature(function).parameters.values()))
     parameters = [file, *(each.replace(kind=each.KEYWORD_ONLY) for each in flags)]
-    command: Any = plain_errors(function)
+    command: Any = plain_errors(run)
     command.__signature__ = inspect.Signature(parameters)
     command.__annotations__ = {each.name: each.annotation for each in parameters}
     app = command_app("")

@@ -1,5 +1,6 @@
 """The subcommands that write or read a study file: `init`, `check`, `report` and `example`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -8,10 +9,10 @@ import typer
 from pwyw_stats.cli.options import DecimalMark, Encoding, HeaderRow, Sheet, reading_options
 from pwyw_stats.errors import NotEstimableError, OptionError, OutputError
 from pwyw_stats.messages import counted
+from pwyw_stats.progress import working
 
 if TYPE_CHECKING:
     from pwyw_stats.survey.preparation import Survey
-    from pwyw_stats.survey.study.description import Study
 
 Data = Annotated[
     Path | None, typer.Option(help="A data file to use in place of the one that the study names.")
@@ -52,7 +53,8 @@ def init(
             "--data names the export of a .qsf file, as in: pwyw init survey.qsf --data export.csv"
         )
     options = ReadOptions(**reading_options(None, header, sheet=sheet, decimal=decimal, encoding=encoding))
-    draft = write_draft(data or file, out, file if data else qsf, options)
+    with working("Drafting the study"):
+        draft = write_draft(data or file, out, file if data else qsf, options)
     typer.echo("\n".join(draft.summary))
     if draft.guesses:
         typer.echo("\nPlease check these guesses. Each is marked CHECK in the study file.")
@@ -101,8 +103,9 @@ def report(
     """
     from pwyw_stats.reporting.report.assembly import write_report
 
-    survey = _prepared(study, data, language, header, sheet=sheet, decimal=decimal, encoding=encoding)
-    page = write_report(survey, out, runs=runs or (), absent=absent, reps=reps, seed=seed)
+    with working("Writing the report"):
+        survey = _prepared(study, data, language, header, sheet=sheet, decimal=decimal, encoding=encoding)
+        page = write_report(survey, out, runs=runs or (), absent=absent, reps=reps, seed=seed)
     synthetic = " (synthetic data)" if survey.synthetic else ""
     pilot = " (simulated pilot)" if survey.is_pilot else ""
     typer.echo(f"Wrote {page}{synthetic}{pilot}")
@@ -136,44 +139,39 @@ def check(
 ) -> None:
     """Check the data against a study file, and list every problem."""
     from pwyw_stats.output import csv_bytes, write_files
-    from pwyw_stats.survey.builders import NEGATIVE_ALPHA
-    from pwyw_stats.survey.study.scenarios import WHAT_TO_ADD
 
     if out and out.suffix.lower() != ".csv":
         raise OptionError(f"--out writes CSV, so {out.name} should end in .csv.")
-    survey = _prepared(study, data, None, header, sheet=sheet, decimal=decimal, encoding=encoding)
-    fits = {name: survey.attempt(name) for name in survey.study.models if not survey.is_pilot}
-    # The file comes first, because a closed pipe ends the command at the next line that it prints.
-    if out:
-        write_files({out: csv_bytes(survey.data)}, inputs=survey.protected)
-    typer.echo(f"No problems: {survey.size}, {counted(len(survey.study.items), 'item')}.")
+    with working("Checking"):
+        survey = _prepared(study, data, None, header, sheet=sheet, decimal=decimal, encoding=encoding)
+        lines = list(_findings(survey))
+        if out:
+            write_files({out: csv_bytes(survey.data)}, inputs=survey.protected)
+            lines.append(f"Wrote {out}")
+    typer.echo("\n".join(lines))
+
+
+def _findings(survey: "Survey") -> Iterator[str]:
+    """Yield the lines that `check` prints about data that has no problems."""
+    from pwyw_stats.survey.builders import NEGATIVE_ALPHA
+    from pwyw_stats.survey.study.scenarios import WHAT_TO_ADD
+
+    study = survey.study
+    yield f"No problems: {survey.size}, {counted(len(study.items), 'item')}."
     unanswered = survey.unanswered()
     if survey.is_pilot:
-        typer.echo(
-            "  Nobody answered any scenario, so this is a pilot. You can simulate it, but not score it."
-        )
-        unanswered = unanswered.drop(survey.study.questions, errors="ignore")
+        yield "  Nobody answered any scenario, so this is a pilot. You can simulate it, but not score it."
+        unanswered = unanswered.drop(study.questions, errors="ignore")
     for name, count in unanswered.items():
-        typer.echo(f"  {name}: {count:,} asked but did not answer")
+        yield f"  {name}: {count:,} asked but did not answer"
     for scale in survey.reliability().dropna().to_dict("records"):
         line = "  {variable}: Cronbach's alpha {alpha:.3f} ({items} items, n = {n})".format_map(scale)
-        typer.echo(f"{line}. {NEGATIVE_ALPHA}" if scale["alpha"] < 0 else line)
-    for name, reason in fits.items():
-        if isinstance(reason, NotEstimableError):
-            typer.echo(f"  model {name} is not estimable: {reason}")
-    if not survey.study.scenarios and not survey.study.models:
-        typer.echo(f"The study has nothing to report yet. {WHAT_TO_ADD}")
-    if out:
-        typer.echo(f"Wrote {out}")
-
-
-def _in_language(study: "Study", language: str) -> "Study":
-    from pwyw_stats.reporting.report.language import languages
-
-    if language in languages():
-        # The report has its own sentences in this language, so the study needs no labels in it.
-        return study.model_copy(update={"language": language})
-    return study.in_language(language)
+        yield f"{line}. {NEGATIVE_ALPHA}" if scale["alpha"] < 0 else line
+    for name in () if survey.is_pilot else study.models:
+        if isinstance(reason := survey.attempt(name), NotEstimableError):
+            yield f"  model {name} is not estimable: {reason}"
+    if not study.scenarios and not study.models:
+        yield f"The study has nothing to report yet. {WHAT_TO_ADD}"
 
 
 def _prepared(
@@ -186,7 +184,10 @@ def _prepared(
 
     study = load_study(study_file) if study_file else bundled_study()
     if language:
-        study = _in_language(study, language)
+        from pwyw_stats.reporting.report.language import languages
+
+        # If the report has its own sentences in this language, the study needs no labels in it.
+        study = study.in_language(language, strict=language not in languages())
     reading: dict[str, Any] = reading_options(None, header, False, **flags)
     if not study_file and not data:
         if reading:
