@@ -34,7 +34,7 @@ def estimator_app(name: str) -> typer.Typer:
         # The summary prints every caution.
         with warnings.catch_warnings(action="ignore", category=pw.PwywWarning):
             result = estimator(data, **options)
-        text = result.summary()
+        text: str = result.summary()
         files = saved(out, text, [pw.table(result, **choices)], {}, {}) if out else {}
         if plot:
             files[plot] = plot_file(plot, partial(getattr(pw, _PLOTS[name]), result), result.synthetic)

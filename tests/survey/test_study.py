@@ -165,3 +165,19 @@ def test_labels_that_look_like_codes(tmp_path):
         {"id": [1, 2, 3], "fun": 1, "Q 2": 1, "pets": 1, "area": ["1", "0", "2+"], "joins": 1, "paid": nan}
     )
     assert pw.prepare(study, frame).data.area.tolist() == [2, 1, 3]
+
+
+def test_a_language_without_text_is_refused_unless_that_is_waived():
+    study = pw.bundled_study()
+    with pytest.raises(pw.OptionError, match="no text in 'de', only in en and ko"):
+        study.in_language("de")
+    assert study.in_language("de", strict=False).language == "de"
+
+
+def test_a_file_that_lacks_every_column_gets_only_some_suggestions():
+    study = pw.bundled_study()
+    with pytest.raises(pw.ValidationError) as refusal:
+        pw.prepare(study, pw.synthetic_respondents(20).add_suffix("x"))
+    allowed = refusal.value.problems.allowed
+    assert allowed.str.startswith("not in the file").sum() == len(study.items) + 1
+    assert allowed.str.contains("Did you mean").sum() == 20

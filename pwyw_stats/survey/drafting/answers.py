@@ -203,7 +203,7 @@ class ColumnDrafter:
         n_numbers = int(np.isfinite(values).sum())
         if others and n_numbers > sum(self._counts[word] for word in others):
             is_other = np.array([text in others for text in self._texts])
-            first_row = self._cells.index[is_other[self._indices].argmax()]
+            first_row = self._cells.index[is_other[self._indices]][0]
             item.guesses.append(
                 f"It is read as text, because some cells are not numbers (the first is in row {first_row}). "
                 'To use it in a model, correct them or list them under missing, and set kind = "number".'

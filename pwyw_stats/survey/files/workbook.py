@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -85,7 +86,7 @@ def _sheet(grid: list[list[Any]], layout: SheetLayout, name: str, options: ReadO
         if column < len(columns) and row >= header.row.number - 1
     }
     by_index = {index: pa.chunked_array([array]) for index, array in enumerate(arrays)}
-    row_numbers = pd.Index(rows, int) + header.last_row + 1
+    row_numbers = pd.Index(np.array(rows, np.int64) + header.last_row + 1)
     return body_sheet(name, header, by_index, row_numbers, options, faults=faults)
 
 
