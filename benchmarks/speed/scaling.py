@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from reading import wide
 from samples import SURVEY, survey
 from synthetic_runs import write_inputs
 from timing import PWYW, process, within
@@ -12,7 +13,10 @@ import pwyw_stats as pw
 
 SIZES = {
     ("pwyw fit --wtp --margins", "rows"): 100_000,
+    ("pwyw init", "rows"): 100_000,
+    ("pwyw init", "columns"): 200,
     ("pwyw check", "people"): 10_000,
+    ("pwyw check", "columns"): 200,
     ("pwyw report", "people"): 522,
     ("pwyw report", "runs"): 8,
 }
@@ -31,10 +35,18 @@ def rows() -> Iterator[str]:
 
 
 def _arguments(command: str, counted: str, n: int, folder: Path) -> list[object]:
-    file, words = folder / "data.csv", command.split()[1:]
+    file, study = folder / "data.csv", folder / "study.toml"
+    words = command.split()[1:]
     if words[0] == "fit":
         survey(n).to_csv(file, index=False)
         return [*words, file, "--selection", SURVEY[0], "--outcome", SURVEY[1]]
+    if words[0] == "init":
+        (survey(n) if counted == "rows" else wide(n)).to_csv(file, index=False)
+        return [*words, file, "--out", study]
+    if counted == "columns":
+        wide(n).to_csv(file, index=False)
+        process(PWYW, "init", file, "--out", study, repeat=1)
+        return [*words, study]
     if words[0] == "check":
         pw.synthetic_respondents(n).to_csv(file, index=False)
         return [*words, pw.bundled_study().path, "--data", file]
