@@ -14,16 +14,13 @@ from pwyw_stats.numerals import EMPTY_WORDS, AmbiguousNumberError, Decimal, Mark
 _EMPTY_WORDS = pa.array(EMPTY_WORDS)
 
 
-def plain_numbers(column: pa.ChunkedArray, marks: Marks | None) -> Floats | None:
+def plain_numbers(column: pa.ChunkedArray, marks: Marks) -> Floats | None:
     """Convert a column by the rules of `decimal_mark`, many times faster than `read_numbers` does.
 
     Return None if it has a word, a currency sign, a thousands separator, an id or an ambiguous number.
-    Without `marks`, the cells are only part of a column, and are converted if no other could change them.
     The array may be read-only.
     """
     mark: Decimal = "," if _contains(column[:1000], ",") else "."
-    if marks is None and mark == ",":
-        return None
     numbers = _cast(column, mark)
     if numbers is None:
         column = pc.ascii_trim_whitespace(column)
@@ -33,8 +30,6 @@ def plain_numbers(column: pa.ChunkedArray, marks: Marks | None) -> Floats | None
         return None
     if mark == "." and not _could_be_thousands(column, numbers, mark).any():
         return numbers
-    if marks is None:
-        return None
     readings = _readings(column, numbers, mark)
     if mark == "," and readings.is_ambiguous.any():
         # Commas often separate thousands, so repeats of a cell must not hide that it is an outlier.

@@ -17,9 +17,8 @@ import pandas as pd
 import pyarrow as pa
 
 from pwyw_stats.errors import ReadError
-from pwyw_stats.numerals import EMPTY_WORDS, numeral
 from pwyw_stats.survey.files import body
-from pwyw_stats.survey.files.arrow_csv import parsed_columns, suits_arrow
+from pwyw_stats.survey.files.arrow_csv import suits_arrow, text_columns
 from pwyw_stats.survey.files.decoding import utf8_text
 from pwyw_stats.survey.files.header import ID_NAME, Header, find_header, is_person, top_rows
 from pwyw_stats.survey.files.quoting import is_plainly_quoted, with_strays_quoted
@@ -30,13 +29,13 @@ _DELIMITERS = (",", "\t", ";", "|")
 _SAMPLE_BYTES = 200_000
 
 
-def open_delimited(path: Path, options: ReadOptions, only: Collection[str], as_text: bool) -> Sheet:
-    """Read a text file. See `open_sheet` for `only` and `as_text`."""
+def open_delimited(path: Path, options: ReadOptions, only: Collection[str]) -> Sheet:
+    """Read a text file. See `open_sheet` for `only`."""
     with pa.OSFile(os.fsencode(path.absolute())) as file:
-        return _sheet(path.name, utf8_text(file, path.name, options.encoding), options, only, as_text)
+        return _sheet(path.name, utf8_text(file, path.name, options.encoding), options, only)
 
 
-def _sheet(name: str, content: Text, options: ReadOptions, only: Collection[str], as_text: bool) -> Sheet:
+def _sheet(name: str, content: Text, options: ReadOptions, only: Collection[str]) -> Sheet:
     if hint := re.match(rb'"?sep=([ -~\t])"?[\r\n]', bytes(content[:10])):
         delimiter = hint[1].decode()
         content = content[hint.end() - 1 :]
@@ -52,7 +51,7 @@ def _sheet(name: str, content: Text, options: ReadOptions, only: Collection[str]
     below = content[_size_of_rows(content, header.last_row, delimiter) :]
     if is_plain and suits_arrow(below, len(header.names)):
         with suppress(pa.ArrowInvalid):
-            return _regular_sheet(name, header, below, options, delimiter, only, as_text)
+            return _regular_sheet(name, header, below, options, delimiter, only)
 
     columns, rows, short_rows = _padded_columns(_rows(content, delimiter, name), header, name)
     sheet = body.body_sheet(name, header, columns, rows, options, delimiter)
@@ -69,31 +68,22 @@ def _regular_sheet(
     options: ReadOptions,
     delimiter: str,
     only: Collection[str],
-    as_text: bool,
 ) -> Sheet:
     """Parse the rows under the header with Arrow, which needs them all to be as wide as the header."""
     width = len(header.names)
     wanted = {"", *(wanted_headers(header.names, only) or header.names)}
     indices = [index for index in range(width) if index == 0 or header.names[index] in wanted]
-    convertible = [] if as_text else [index for index in indices if _is_named_in_words(header, index)]
-    columns = parsed_columns(content, delimiter, width, indices, convertible)
-    is_whole_text = sum(column.type == pa.string() for column in columns.values()) == width
-    if not (is_whole_text or body.has_people_only(header, columns)):
-        columns, is_whole_text = parsed_columns(content, delimiter, width, range(width)), True
+    columns = text_columns(content, delimiter, width, indices)
+    if len(columns) < width and not body.has_people_only(header, columns):
+        columns = text_columns(content, delimiter, width, range(width))
     rows = pd.RangeIndex(len(columns[0])) + header.last_row + 1
     sheet = body.body_sheet(name, header, columns, rows, options, delimiter)
-    if is_whole_text or delimiter == ",":
+    if len(columns) == width or delimiter == ",":
         return sheet
-    # The unread and the converted columns may still prove the decimal mark.
+    # The unread columns may still prove the decimal mark.
     first_rows = islice(_rows(content, delimiter, name), body.PROOF_ROWS)
     samples = [pa.chunked_array([cells]) for cells in zip(*first_rows, strict=True)]
     return replace(sheet, marks=body.marks_of(options, delimiter, samples))
-
-
-def _is_named_in_words(header: Header, index: int) -> bool:
-    """Return whether a row that repeats the header would keep this column from passing for numbers."""
-    cells = [header.names[index], *header.row.cells[index : index + 1]]
-    return not any(numeral(cell) or cell.lower() in EMPTY_WORDS for cell in cells)
 
 
 def _delimiter(sample: Text) -> str:
@@ -209,4 +199,4 @@ def _padded_columns(
     if not rows:
         raise ReadError(f"{name} has no rows of data under its header in row {header.row.number}.")
     content = Text.in_memory(padded.getvalue())
-    return parsed_columns(content, ",", width, range(width)), pd.Index(rows), short_rows
+    return text_columns(content, ",", width, range(width)), pd.Index(rows), short_rows

@@ -123,7 +123,7 @@ def read(
     require_kind("labels", labels, bool, "True or False")
     require_kind("path", path, str | os.PathLike, "a file's name")
     with working("Reading"):
-        opened = open_sheet(Path(path), ReadOptions(sheet, decimal, encoding, header), as_text=False)
+        opened = open_sheet(Path(path), ReadOptions(sheet, decimal, encoding, header))
         frame, faults = _typed_frame(opened, codes_by_column(missing, opened.headers), non_answers)
     frame.index = pd.RangeIndex(len(frame))
     if labels:
@@ -150,7 +150,7 @@ def read_columns(
     **options: Any,
 ) -> pd.DataFrame:
     """Read only the named columns, spelt as in `names` and indexed by spreadsheet row."""
-    opened = open_sheet(path, ReadOptions(**options), names, [*names, *named_columns(missing)], as_text=False)
+    opened = open_sheet(path, ReadOptions(**options), names, [*names, *named_columns(missing)])
     known = opened.headers
     codes = codes_by_column(missing, known)
     for formula in formulas:
@@ -206,16 +206,12 @@ def _with_kept_codes(frame: pd.DataFrame, non_answers: NonAnswerRule | None) -> 
 
 
 def open_sheet(
-    path: Path,
-    options: ReadOptions,
-    expected: Collection[str] = (),
-    only: Collection[str] = (),
-    as_text: bool = True,
+    path: Path, options: ReadOptions, expected: Collection[str] = (), only: Collection[str] = ()
 ) -> Sheet:
     """Open a file of any supported kind as a table.
 
     The `expected` columns tell a workbook's sheets apart. If `only` names some columns, the others may be
-    left unread. Unless `as_text`, a text file's plain numbers may come converted.
+    left unread.
     """
     suffix = path.suffix.lower()
     by_column = options.decimal if isinstance(options.decimal, Mapping) else {}
@@ -238,7 +234,7 @@ def open_sheet(
         if path.stat().st_size > MOST_BYTES:
             raise ReadError(f"{path.name} is larger than the limit of {MOST_BYTES // 1024**3} GiB.")
         if suffix in _DELIMITED:
-            sheet = open_delimited(path, options, only, as_text)
+            sheet = open_delimited(path, options, only)
         elif suffix in _WORKBOOKS:
             sheet = open_workbook(path, options, expected)
         elif suffix in _LABELLED:
@@ -282,7 +278,7 @@ def _typed_frame(
             f"non_answers blanks labelled codes in SPSS and Stata files, not in {sheet.name}. "
             "List the codes instead, as in missing=[-99] (--missing -99 for a command)."
         )
-    # The file's bytes are no longer needed, but Arrow would keep their memory.
+    # Arrow would keep the memory that its parser used.
     pa.default_memory_pool().release_unused()
     if isinstance(sheet.columns, pd.DataFrame):
         sheet = settled(replace(sheet, columns=_without_codes(sheet.cells, codes)), non_answers)
