@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Collection, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -21,7 +20,6 @@ from pwyw_stats.numerals import AmbiguousNumberError
 from pwyw_stats.progress import working
 from pwyw_stats.provenance import ORIGIN_COLUMN, SYNTHETIC, is_synthetic
 from pwyw_stats.survey.files.archive import MOST_BYTES
-from pwyw_stats.survey.files.arrow_csv import THREADS
 from pwyw_stats.survey.files.delimited import open_delimited
 from pwyw_stats.survey.files.missing import (
     MissingRule,
@@ -36,6 +34,7 @@ from pwyw_stats.survey.files.typed import open_labelled, open_parquet
 from pwyw_stats.survey.files.unsettled import Unsettled
 from pwyw_stats.survey.files.value_labels import NonAnswerRule, bare_label, settled
 from pwyw_stats.survey.files.workbook import open_workbook
+from pwyw_stats.threads import in_threads
 
 _DELIMITED = (".csv", ".tsv", ".txt", ".tab")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -124,10 +123,8 @@ def read(
     require_kind("labels", labels, bool, "True or False")
     require_kind("path", path, str | os.PathLike, "a file's name")
     with working("Reading"):
-        opened = open_sheet(Path(path), ReadOptions(sheet, decimal, encoding, header), as_text=False)
-        frame, faults = _typed_frame(
-            opened, codes_by_column(missing, list(map(str, opened.columns))), non_answers
-        )
+        opened = open_sheet(Path(path), ReadOptions(sheet, decimal, encoding, header))
+        frame, faults = _typed_frame(opened, codes_by_column(missing, opened.headers), non_answers)
     frame.index = pd.RangeIndex(len(frame))
     if labels:
         _attach_labels(frame, opened, {name: name for name in frame.columns})
@@ -153,8 +150,8 @@ def read_columns(
     **options: Any,
 ) -> pd.DataFrame:
     """Read only the named columns, spelt as in `names` and indexed by spreadsheet row."""
-    opened = open_sheet(path, ReadOptions(**options), names, [*names, *named_columns(missing)], as_text=False)
-    known = list(map(str, opened.columns))
+    opened = open_sheet(path, ReadOptions(**options), names, [*names, *named_columns(missing)])
+    known = opened.headers
     codes = codes_by_column(missing, known)
     for formula in formulas:
         require_whole_names(formula, known)
@@ -182,7 +179,7 @@ def read_columns(
     return _with_kept_codes(frame, non_answers)
 
 
-def _header_advice(path: Path, known: list[str]) -> str:
+def _header_advice(path: Path, known: Collection[str]) -> str:
     if path.suffix.lower() not in _APPLIES_TO["header"][0]:
         return ""
     return (
@@ -209,16 +206,12 @@ def _with_kept_codes(frame: pd.DataFrame, non_answers: NonAnswerRule | None) -> 
 
 
 def open_sheet(
-    path: Path,
-    options: ReadOptions,
-    expected: Collection[str] = (),
-    only: Collection[str] = (),
-    as_text: bool = True,
+    path: Path, options: ReadOptions, expected: Collection[str] = (), only: Collection[str] = ()
 ) -> Sheet:
     """Open a file of any supported kind as a table.
 
     The `expected` columns tell a workbook's sheets apart. If `only` names some columns, the others may be
-    left unread. Unless `as_text`, a text file's plain numbers may come converted.
+    left unread.
     """
     suffix = path.suffix.lower()
     by_column = options.decimal if isinstance(options.decimal, Mapping) else {}
@@ -241,7 +234,7 @@ def open_sheet(
         if path.stat().st_size > MOST_BYTES:
             raise ReadError(f"{path.name} is larger than the limit of {MOST_BYTES // 1024**3} GiB.")
         if suffix in _DELIMITED:
-            sheet = open_delimited(path, options, only, as_text)
+            sheet = open_delimited(path, options, only)
         elif suffix in _WORKBOOKS:
             sheet = open_workbook(path, options, expected)
         elif suffix in _LABELLED:
@@ -285,7 +278,7 @@ def _typed_frame(
             f"non_answers blanks labelled codes in SPSS and Stata files, not in {sheet.name}. "
             "List the codes instead, as in missing=[-99] (--missing -99 for a command)."
         )
-    # The file's bytes are no longer needed, but Arrow would keep their memory.
+    # Arrow would keep the memory that its parser used.
     pa.default_memory_pool().release_unused()
     if isinstance(sheet.columns, pd.DataFrame):
         sheet = settled(replace(sheet, columns=_without_codes(sheet.cells, codes)), non_answers)
@@ -304,8 +297,8 @@ def _typed_frame(
             return column.to_numpy()
 
     # Arrow and numpy let other threads run, which pays only for long columns.
-    with ThreadPoolExecutor(THREADS if len(sheet.rows) > 50_000 else 1) as pool:
-        arrays = dict(zip(headers, pool.map(convert, headers), strict=True))
+    converted = in_threads(convert, headers) if len(sheet.rows) > 50_000 else map(convert, headers)
+    arrays = dict(zip(headers, converted, strict=True))
     faults = dict(sheet.faults)
     for header in filter(ambiguities.get, headers):
         faults.setdefault(header, ambiguities[header])
