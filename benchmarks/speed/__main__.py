@@ -12,6 +12,7 @@ import families
 import heckman
 import margins
 import panels
+import reading
 import scaling
 import scoring
 
@@ -20,6 +21,7 @@ import reports
 
 PARTS = {
     "command": command.rows,
+    "reading": reading.rows,
     "large": heckman.large,
     "factor": heckman.factor,
     "families": families.rows,
