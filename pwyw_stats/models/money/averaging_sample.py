@@ -58,14 +58,14 @@ class AveragingSample:
     def matrices(self) -> DesignMatrices:
         """The design matrices of everyone, with the regressors as observed."""
         n_rows = len(self.source.index)
-        z = self.sample.selection_design.matrix_where_complete(self.source.selection.regressors, n_rows)
-        x = self.sample.outcome_design.matrix_where_complete(self.source.outcome.regressors, n_rows)
-        return DesignMatrices.of(z, x)
+        equations = zip(self.formula_designs, (self.source.selection, self.source.outcome), strict=True)
+        arrays = (design.matrix_where_complete(data.regressors, n_rows) for design, data in equations)
+        return DesignMatrices(*map(DesignMatrix.of, arrays))
 
     @property
     def rows(self) -> tuple[Floats, Floats]:
         """The `matrices` as plain arrays, with a row of NaN for anyone who lacks a regressor."""
-        z, x = (np.where(matrix.missing, np.nan, matrix.array.T).T for matrix in self.matrices)
+        z, x = (np.where(matrix.missing, np.nan, matrix.observed().T).T for matrix in self.matrices)
         return z, x
 
     def matrices_with(self, changes: Columns) -> DesignMatrices:

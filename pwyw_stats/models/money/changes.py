@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pwyw_stats.linalg.arrays import Floats, Integers, Mask, take_rows
+from pwyw_stats.linalg.arrays import Floats, Integers, Mask
 from pwyw_stats.models.formulas.allowlist import Expression, check_expression
 from pwyw_stats.models.formulas.columns import Column
 from pwyw_stats.models.formulas.design import Replacement
@@ -219,7 +219,7 @@ def _jumps_alone(before: DesignMatrix, after: DesignMatrix) -> list[DesignMatrix
     """Return the matrices before and after a change, without the differences that are only rounding error."""
     positions = before.replacement.positions
     old, new = before.replacement.formed(), after.replacement.formed()
-    sizes = np.abs(before.array[:, positions]).max(axis=0)
+    sizes = np.abs(before.observed(positions)).max(axis=0)
     jumps = np.abs(new - old) > 1e-9 * sizes
     if len(jumps) > 1:
         jumps[after.missing] = False
@@ -227,9 +227,9 @@ def _jumps_alone(before: DesignMatrix, after: DesignMatrix) -> list[DesignMatrix
     return [replace(before, replacement=Replacement.of(positions, values)) for values in ends]
 
 
-def _leaves_the_data(observed: DesignMatrix, changed: DesignMatrix) -> bool:
+def _leaves_the_data(original: DesignMatrix, changed: DesignMatrix) -> bool:
     """Return whether some changed term is, for everyone, well outside its range in the sample."""
-    seen = take_rows(observed.array[:, changed.replacement.positions], ~observed.missing)
+    seen = original.observed(changed.replacement.positions, np.flatnonzero(~original.missing))
     low, high = seen.min(axis=0), seen.max(axis=0)
     slack = (high - low) / 10
     values = changed.replacement.formed()

@@ -9,48 +9,58 @@ import numpy as np
 
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask
 from pwyw_stats.linalg.regressors import Regressors
+from pwyw_stats.linalg.row_forms import row_forms
 from pwyw_stats.models.formulas.design import Replacement
 
 _Result = TypeVar("_Result")
 _SPARSE_DENSITY = 0.1
+_SAMPLED_ROWS = 500
 _FEWEST_SPARSE_COLUMNS = 16
 _FEWEST_SPARSE_CELLS = 400_000
+_ALL = slice(None)
 _UNCHANGED = Replacement.of(np.empty(0, dtype=np.intp), np.empty((1, 0)))
 
 
 @dataclass(frozen=True, eq=False)
 class DesignMatrix:
-    """The matrix `array`, with a `replacement` for some of its columns.
+    """A matrix whose columns are at some `places` of the `stored` one, with a `replacement` for some of them.
 
-    A `missing` row lacks some regressor, and holds any finite numbers. `regressors` is `array` as it is
-    stored for fast products.
-
-    With 100,000 rows and a factor of 100 levels, a copy for each level would make `margins` several times
-    slower.
+    A `missing` row lacks some regressor, and holds any finite numbers. With 100,000 rows and a factor of 100
+    levels, a copy for each level would make `margins` several times slower.
     """
 
-    array: Floats
-    regressors: Regressors
+    stored: Regressors
+    places: Integers
     missing: Mask
     replacement: Replacement = _UNCHANGED
 
     @classmethod
     def of(cls, array: Floats) -> Self:
-        """Wrap a matrix in which NaN marks the missing rows. Those are overwritten, which saves a copy."""
-        missing = np.asarray(np.isnan(array).any(axis=1))
-        if missing.any():
-            array[np.flatnonzero(missing)] = 0
-        return cls(array, _as_regressors(array), missing)
+        """Wrap a matrix whose missing rows are all NaN. Those are overwritten, which saves a copy."""
+        missing = np.asarray(np.isnan(array[:, :1]).any(axis=1))
+        array[np.flatnonzero(missing)] = 0
+        return cls(*_with_sparse_dummies(array), missing)
 
     def __getitem__(self, rows: slice | Integers) -> Self:
         """Return some rows of a matrix in which no columns are replaced."""
-        return replace(
-            self, array=self.array[rows], regressors=self.regressors[rows], missing=self.missing[rows]
-        )
+        return replace(self, stored=self.stored[rows], missing=self.missing[rows])
 
     @property
     def width(self) -> int:
-        return self.regressors.width
+        return len(self.places)
+
+    def beside(self, other: Self) -> Self:
+        """Return these columns followed by those of another matrix, without copying the dense ones."""
+        both = self.stored, other.stored
+        sparse = other.stored.sparse if self.stored.sparse is None else self.stored.sparse
+        if self.stored.sparse is not None and other.stored.sparse is not None:
+            from scipy.sparse import hstack
+
+            sparse = hstack([self.stored.sparse, other.stored.sparse], format="csr")
+        is_sparse = np.concatenate([np.arange(each.width) >= len(_dense_columns(each)) for each in both])
+        places = _dense_first(is_sparse)[np.append(self.places, self.stored.width + other.places)]
+        stored = Regressors(self.stored.dense + other.stored.dense, sparse)
+        return replace(self, stored=stored, places=places, missing=self.missing | other.missing)
 
     def with_columns(self, replacement: Replacement) -> Self:
         """Return the matrix with some columns replaced. A row of NaN among the new values becomes missing."""
@@ -62,9 +72,10 @@ class DesignMatrix:
 
     def linear_index(self, coefficients: Floats) -> Floats:
         """Return the matrix times the coefficients, with NaN for a missing row."""
-        of_kept_columns = coefficients.copy()
-        of_kept_columns[self.replacement.positions] = 0
-        index = self._kept @ of_kept_columns
+        of_kept_columns = np.zeros(self.stored.width)
+        of_kept_columns[self.places] = coefficients
+        of_kept_columns[self.places[self.replacement.positions]] = 0
+        index = self._kept @ of_kept_columns[: self._kept.width]
         index += self.replaced_index(coefficients)
         index[self.missing] = np.nan
         return index
@@ -79,7 +90,9 @@ class DesignMatrix:
     def totals(self, weights: Floats) -> Floats:
         """Return the weighted sum of each column. A missing row must have no weight."""
         positions, values, sources, multipliers = self.replacement
-        totals = weights @ self._kept
+        totals = np.zeros(self.stored.width)
+        totals[: self._kept.width] = weights @ self._kept
+        totals = totals[self.places]
         totals[positions] = _column_totals(values, weights)[sources] * multipliers
         return totals
 
@@ -113,20 +126,36 @@ class DesignMatrix:
 
     def columns(self, chosen: Mask) -> Floats:
         """Return a copy of the chosen columns, with finite numbers in the missing rows."""
-        columns = self.array[:, chosen]
+        columns = self.observed(chosen)
         replacement = self.replacement.among(chosen)
         columns[:, replacement.positions] = replacement.formed()
         return columns
 
+    def observed(self, chosen: Mask | Integers | slice = _ALL, rows: Integers | slice = _ALL) -> Floats:
+        """Return a copy of some columns and rows as they were before any replacement."""
+        places = self.places[chosen]
+        dense = _dense_columns(self.stored)
+        is_dense = places < len(dense)
+        columns = np.zeros((len(self.missing[rows]), len(places)), order="F")
+        for position in np.flatnonzero(is_dense):
+            columns[:, position] = dense[places[position]][rows]
+        if self.stored.sparse is not None and not is_dense.all():
+            cells = self.stored.sparse[rows][:, places[~is_dense] - len(dense)].tocoo()
+            columns[cells.row, np.flatnonzero(~is_dense)[cells.col]] = cells.data
+        return columns
+
+    def forms(self, matrix: Floats, other: Self) -> Floats:
+        """Return each row times a matrix times that row of `other`. No columns may be replaced."""
+        in_places = np.zeros((self.stored.width, other.stored.width))
+        in_places[np.ix_(self.places, other.places)] = matrix
+        return row_forms(self.stored, in_places, other.stored)
+
     @cached_property
     def _kept(self) -> Regressors:
-        """The regressors, without their sparse columns if all of those are replaced."""
-        regressors = self.regressors
-        if regressors.rotation is None:
-            return regressors
-        of_dense = regressors.rotation[: regressors.dense[0].shape[1]]
-        is_rest_dense = np.delete(of_dense.any(axis=0), self.replacement.positions).all()
-        return Regressors(regressors.dense, None, of_dense) if is_rest_dense else regressors
+        """The stored matrix, without its sparse columns if all of those are replaced."""
+        dense = Regressors(self.stored.dense)
+        is_rest_dense = (np.delete(self.places, self.replacement.positions) < dense.width).all()
+        return dense if is_rest_dense else self.stored
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,22 +206,30 @@ def _column_totals(values: Floats, weights: Floats) -> Floats:
     return weights @ values if len(values) > 1 else weights.sum() * values[0]
 
 
-def _as_regressors(array: Floats) -> Regressors:
+def _dense_columns(regressors: Regressors) -> list[Floats]:
+    return [column for piece in regressors.dense for column in piece.T]
+
+
+def _dense_first(is_sparse: Mask) -> Integers:
+    """Return the place of each column when the sparse ones come last."""
+    return is_sparse.argsort(kind="stable").argsort()
+
+
+def _with_sparse_dummies(array: Floats) -> tuple[Regressors, Integers]:
     """Store the columns that are mostly zero in a sparse matrix, if they are many and long.
 
     This halves the time of `margins` with 100,000 rows and a factor of 100 levels.
     """
-    is_nonzero = array.T != 0
-    is_sparse = np.array([np.count_nonzero(each) < _SPARSE_DENSITY * len(array) for each in is_nonzero], bool)
+    sample = array[:: max(len(array) // _SAMPLED_ROWS, 1)]
+    is_sparse = np.count_nonzero(sample, axis=0) < _SPARSE_DENSITY * len(sample)
     # Regressors needs at least one dense column.
     is_sparse[:1] = False
     if is_sparse.sum() < _FEWEST_SPARSE_COLUMNS or len(array) * is_sparse.sum() < _FEWEST_SPARSE_CELLS:
-        return Regressors.of(array)
+        return Regressors.of(array), np.arange(len(is_sparse))
 
     from scipy.sparse import csr_array
 
-    columns, rows = np.divmod(np.flatnonzero(is_nonzero[is_sparse]), len(array))
+    columns, rows = np.divmod(np.flatnonzero((array.T != 0)[is_sparse]), len(array))
     cells = array[rows, np.flatnonzero(is_sparse)[columns]]
     sparse = csr_array((cells, (rows, columns)), shape=(len(array), int(is_sparse.sum())))
-    to_original_order = np.eye(len(is_sparse))[is_sparse.argsort(kind="stable")]
-    return Regressors((array.T[~is_sparse].T,), sparse, to_original_order)
+    return Regressors((array.T[~is_sparse].T,), sparse), _dense_first(is_sparse)

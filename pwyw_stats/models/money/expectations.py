@@ -221,7 +221,7 @@ class ModelPredictor:
         _, derivatives = self._linearise(matrices, known, indexes_of(self.inference, matrices).take(known))
         for block in row_blocks(len(known), block_size):
             rows = known[block]
-            z, x = (matrix.regressors[rows].formed().T for matrix in matrices)
+            z, x = (matrix.observed(rows=rows).T for matrix in matrices)
             in_selection, in_location, *in_errors = (
                 derivatives[name][block] if name in derivatives else np.zeros(len(rows))
                 for name in (SELECTION, LOCATION, *self.inference.estimates.error_terms)

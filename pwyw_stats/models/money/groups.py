@@ -82,7 +82,7 @@ class GroupMeans:
         unstated = self.members & people.sample.selected & ~people.stated & (self.means.weights > 0)
         if not unstated.any():
             return unstated
-        return unstated & self.means.stating.spans(people.all_terms(people.matrices))
+        return unstated & self.means.imputable
 
     @cached_property
     def _rows(self) -> Integers:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations_with_replacement, compress, islice, pairwise
+from itertools import combinations_with_replacement, islice, pairwise
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
@@ -17,7 +17,6 @@ from pwyw_stats.errors import NotEstimableError
 from pwyw_stats.estimation.mean import fits_clearly_better
 from pwyw_stats.inference.estimate import Estimate
 from pwyw_stats.linalg.arrays import Floats, Mask, row_blocks
-from pwyw_stats.linalg.row_forms import row_forms
 from pwyw_stats.models.formulas.design import Replacement
 from pwyw_stats.models.money.auxiliary import (
     AuxiliaryMean,
@@ -81,29 +80,21 @@ class Payers(AveragingSample):
         return matrices.cached(self, lambda: self._join(matrices))
 
     @cached_property
-    def _terms_of_mean(self) -> tuple[Mask, Mask]:
-        """The terms that each equation gives to `all_terms`, in which none is repeated."""
+    def _selection_only(self) -> Mask:
+        """The terms of the selection equation that the outcome equation lacks."""
         selection_terms, outcome_terms = (design.terms for design in self.formula_designs)
-        repeated = {"Intercept", *outcome_terms}
-        from_z = np.array([term not in repeated for term in selection_terms], dtype=bool)
-        return from_z, np.array([term != "Intercept" for term in outcome_terms], dtype=bool)
+        return np.isin(selection_terms, outcome_terms, invert=True)
 
     def _join(self, matrices: DesignMatrices) -> DesignMatrix:
         z, x = matrices
-        from_z, from_x = self._terms_of_mean
         if matrices.original is None:
-            columns = [np.ones(len(x.array)), *compress(x.array.T, from_x), *compress(z.array.T, from_z)]
-            return replace(DesignMatrix.of(np.array(columns).T), missing=~matrices.complete)
+            others = z.observed(self._selection_only)
+            if not any("Intercept" in design.terms for design in self.formula_designs):
+                others = np.column_stack([others, np.ones(len(others))])
+            joined = x.beside(DesignMatrix.of(others)) if others.shape[1] else x
+            return replace(joined, missing=~matrices.complete)
 
-        of_x, of_z = x.replacement.among(from_x), z.replacement.among(from_z)
-        n_rows = max(len(of_x.values), len(of_z.values))
-        values = [np.broadcast_to(each.values.T, (each.values.shape[1], n_rows)) for each in (of_x, of_z)]
-        replacement = Replacement(
-            1 + np.append(of_x.positions, from_x.sum() + of_z.positions),
-            np.vstack(values).T,
-            np.append(of_x.sources, of_x.values.shape[1] + of_z.sources),
-            np.append(of_x.multipliers, of_z.multipliers),
-        )
+        replacement = _side_by_side(x.replacement, z.replacement.among(self._selection_only), x.width)
         return replace(self.all_terms(matrices.original), missing=~matrices.complete, replacement=replacement)
 
     def require_exogenous(self) -> None:
@@ -114,6 +105,20 @@ class Payers(AveragingSample):
                     "expected amounts."
                 )
             )
+
+
+def _side_by_side(left: Replacement, right: Replacement, left_width: int) -> Replacement:
+    """Return the replacement in a matrix that has the columns of two others."""
+    if not right.positions.size:
+        return left
+    n_rows = max(len(left.values), len(right.values))
+    values = [np.broadcast_to(each.values.T, (each.values.shape[1], n_rows)) for each in (left, right)]
+    return Replacement(
+        np.append(left.positions, left_width + right.positions),
+        np.vstack(values).T,
+        np.append(left.sources, left.values.shape[1] + right.sources),
+        np.append(left.multipliers, right.multipliers),
+    )
 
 
 class _Dependence(NamedTuple):
@@ -127,12 +132,13 @@ class _Dependence(NamedTuple):
 class Means:
     """The auxiliary regressions under one set of weights.
 
-    A jackknife replicate has other weights, and takes the form of its models from the `full_sample`.
+    A jackknife replicate gives no weight to one `cluster`, and takes its models from the `full_sample`.
     """
 
     people: Payers
     weights: Floats
     full_sample: "Means | None" = None
+    cluster: int = 0
 
     def estimate(self, estimator: Callable[["Means"], Estimate], df: float = math.inf) -> Estimate:
         """Apply an estimator to the full sample, and to the jackknife replicates if the design needs them.
@@ -178,6 +184,27 @@ class Means:
         """Estimate the mean prediction, under weights that sum to one."""
         contributions = weighted(weights, self.expected(kind, matrices))
         return self._total(kind, contributions, weights, lambda: self._gradients(kind, matrices, weights))
+
+    def average_among_payers(self, matrices: DesignMatrices, weights: Floats) -> Estimate:
+        """Estimate the payers' mean amount. Each person counts by their probability of taking part."""
+        probability = self.expected("participation", matrices)
+        weights = weights * np.fmax(probability, 0)
+        if not weights.any():
+            raise NotEstimableError(
+                Phrase(
+                    "The model predicts that nobody takes part at these values of the regressors. Check "
+                    "their units."
+                )
+            )
+        weights /= weights.sum()
+        mean = self.average("amount_among_payers", matrices, weights)
+        if self.full_sample:
+            return mean
+        # The probit's error moves the weights, and so the mean.
+        deviations = weighted(weights, self.expected("amount_among_payers", matrices) - mean.value)
+        log_slopes = self._participation(matrices)[1] / np.where(probability > 0, probability, 1)
+        influence = self._probit.influence.on(matrices.z.totals(weighted(deviations, log_slopes)))
+        return mean + Estimate(0, mean.design, influence, self._probit.sample.rows)
 
     def effect(self, kind: MoneyKind, change: Change, averaging: Averaging) -> Estimate:
         """Estimate the average effect of a change on the predictions."""
@@ -233,33 +260,35 @@ class Means:
         ends = np.cumsum([0, *(dependence.matrix.width for dependence in dependences)])
         blocks = zip((slice(*pair) for pair in pairwise(ends)), dependences, strict=True)
         for (rows, left), (columns, right) in combinations_with_replacement(blocks, 2):
-            forms = row_forms(left.matrix.regressors, covariance[rows, columns], right.matrix.regressors)
+            forms = left.matrix.forms(covariance[rows, columns], right.matrix)
             variances += (1 if left is right else 2) * forms * left.slopes * right.slopes
         return np.maximum(variances, 0)
 
-    @cached_property
-    def stating(self) -> Subsample:
-        """The participants who stated an amount, including zero."""
-        return self._subsample(self.people.stated)
+    @property
+    def imputable(self) -> Mask:
+        """The people whose amount can be predicted from those of the participants who stated one."""
+        sample = self.payment_model.sample if self.full_sample else self._stating
+        return sample.spans(sample.matrix)
 
     @cached_property
     def payment_model(self) -> AuxiliaryMean:
         """The model of a participant's mean payment, including zero offers."""
-        return self._fit_amounts(self.stating, "revenue_per_person")
+        if self.full_sample:
+            return self.full_sample.payment_model.without(self.cluster)
+        return self._fit_amounts(self._stating)
 
     @cached_property
     def nonzero_model(self) -> AuxiliaryMean:
         """The model of the probability that a participant's offer is not zero."""
-        return self.stating.fit(1.0 * ~self.people.sample.zero_offers, _LEVEL_KNEE)
+        if self.full_sample:
+            return self.full_sample.nonzero_model.without(self.cluster)
+        return self._stating.fit(1.0 * ~self.people.sample.zero_offers, _LEVEL_KNEE)
 
-    def buying_model(self, buys: Mask, near: AuxiliaryMean | None) -> AuxiliaryMean:
+    def buying_model(self, buys: Mask) -> AuxiliaryMean:
         """Fit the probability that a participant buys. If few do, only a linear model has an estimate."""
-        n_terms = self.stating.regression.basis.regressors.width
+        n_terms = self._stating.regression.basis.regressors.width
         is_rare = np.count_nonzero(buys) < _EVENTS_PER_TERM * n_terms
-        knee = None if is_rare else _LEVEL_KNEE
-        return self.stating.fit(
-            1.0 * buys, knee, near.coefficients if near and near.model.knee == knee else None
-        )
+        return self._stating.fit(1.0 * buys, None if is_rare else _LEVEL_KNEE)
 
     def _jackknife_variances(self, kind: MoneyKind, matrices: DesignMatrices) -> Floats:
         deviations = np.array([replicate.expected(kind, matrices) for replicate in self._replicates])
@@ -318,12 +347,14 @@ class Means:
         has_amount = people.sample.selected & ~np.isnan(people.sample.amounts)
         if people.is_wald or not people.design.needs_jackknife(has_amount):
             return []
-        return [Means(people, self.weights * multipliers, self) for multipliers in people.design.replicates()]
+        replicates = enumerate(people.design.replicates())
+        return [Means(people, self.weights * kept, self, cluster) for cluster, kept in replicates]
 
     @cached_property
     def _probit(self) -> AuxiliaryProbit:
-        start_from = self.full_sample._probit if self.full_sample else None
-        return AuxiliaryProbit.fit(self.people, self.weights, start_from)
+        if self.full_sample:
+            return self.full_sample._probit.without(self.cluster)
+        return AuxiliaryProbit.of(self.people)
 
     def _amount_model(self, kind: MoneyKind) -> AuxiliaryMean:
         return self._payers_model if kind == "amount_among_payers" else self.payment_model
@@ -333,17 +364,16 @@ class Means:
         zero_offers = self.people.sample.zero_offers
         if not zero_offers.any():
             return self.payment_model
-        return self._fit_amounts(self._subsample(self.people.stated & ~zero_offers), "amount_among_payers")
+        if self.full_sample:
+            return self.full_sample._payers_model.without(self.cluster)
+        return self._fit_amounts(self._subsample(self.people.stated & ~zero_offers))
 
-    def _fit_amounts(self, sample: Subsample, kind: MoneyKind) -> AuxiliaryMean:
+    def _fit_amounts(self, sample: Subsample) -> AuxiliaryMean:
         """Fit the mean amount, with multiplicative effects if the formula takes a log, and else additive.
 
         The other form is taken if it fits clearly better, since slopes are only as right as the form.
         """
         people = self.people
-        if self.full_sample:
-            model = self.full_sample._amount_model(kind).model
-            return sample.fit(people.paid, model.knee, model.on_terms)
         if people.has_negative_amounts:
             return sample.fit(people.paid, None)
         amounts = people.paid[people.stated]
@@ -357,5 +387,10 @@ class Means:
                 return rival
         return declared
 
+    @cached_property
+    def _stating(self) -> Subsample:
+        """The participants who stated an amount, including zero."""
+        return self._subsample(self.people.stated)
+
     def _subsample(self, rows: Mask) -> Subsample:
-        return Subsample.of(self.people, self.people.all_terms(self.people.matrices), self.weights * rows)
+        return Subsample.of(self.people, self.people.all_terms(self.people.matrices), rows)

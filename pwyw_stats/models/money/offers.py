@@ -167,7 +167,9 @@ class OfferMoney(Money):
 
             @cache
             def model(means: Means) -> AuxiliaryMean:
-                return means.buying_model(buys, model(means.full_sample) if means.full_sample else None)
+                if means.full_sample:
+                    return model(means.full_sample).without(means.cluster)
+                return means.buying_model(buys)
 
             def estimator(members: _Replicable, means: Means) -> Estimate:
                 return members(means).share_buying(buys, partial(model, means))
@@ -227,15 +229,7 @@ def _mean_prediction(means: Means, kind: MoneyKind, group: Mask, matrices: Desig
         raise NotEstimableError(TOO_FEW_COMPLETE)
     weights = means.weights * covered
     if kind == "amount_among_payers" and means.people.family.selection:
-        # Each person counts among the payers by their probability of taking part.
-        weights = weights * np.fmax(means.expected("participation", matrices), 0)
-        if not weights.any():
-            raise NotEstimableError(
-                Phrase(
-                    "The model predicts that nobody takes part at these values of the regressors. Check "
-                    "their units."
-                )
-            )
+        return means.average_among_payers(matrices, weights)
     return means.average(kind, matrices, weights / weights.sum())
 
 

@@ -45,7 +45,7 @@ def test_replacing_columns_acts_as_the_formed_matrix(density, is_same_for_all):
     values = rng.normal(size=(1 if is_same_for_all else n, 2))
     values[1::13] = np.nan
     matrix = DesignMatrix.of(array.copy("F")).with_columns(Replacement.of(np.array([3, 9]), values))
-    assert (matrix.regressors.sparse is None) == (density == 1)
+    assert (matrix.stored.sparse is None) == (density == 1)
     formed = array.copy()
     formed[:, [3, 9]] = values
     coefficients = rng.normal(size=k)
@@ -105,7 +105,7 @@ def test_tobit_effects_and_demand_of_many_people_are_the_textbook_ones():
 def test_with_many_dummies_the_amounts_effects_and_errors_are_hc2():
     data = synthetic(48_000, 48)
     fit = pw.heckman("joins ~ age + far + C(region)", "paid ~ age + C(region)", data)
-    assert fit.people.matrices.z.regressors.sparse is not None
+    assert fit.people.matrices.z.stored.sparse is not None
     payers = data.dropna()
     theirs = sm.OLS.from_formula("paid ~ age + far + C(region)", payers).fit()
     # HC2, from the leverages alone.
