@@ -10,6 +10,7 @@ from pwyw_stats.errors import InfluentialRowWarning, NotEstimableError, OptionEr
 from pwyw_stats.messages import require_kind, suggestion
 from pwyw_stats.models.fit import Fit
 from pwyw_stats.models.fitting import ML, TWO_PART, TWO_STEP, under_other_assumptions
+from pwyw_stats.progress import working
 from pwyw_stats.reporting.labels import LabelRule, given_labels, term_label
 from pwyw_stats.reporting.tables.entries import Entry, entry_for
 from pwyw_stats.reporting.tables.money import QUANTITIES
@@ -160,7 +161,8 @@ def sensitivity(
     require_kind("rhos", rhos, Iterable, "a list")
     if not isinstance(fit, Fit):
         raise OptionError(f"sensitivity takes a fit, not {type(fit).__name__}.")
-    fits = under_other_assumptions(fit, rhos)
+    with working("Refitting", fit.rows.used * len(fit.estimates.values)):
+        fits = under_other_assumptions(fit, rhos)
     try:
         money = fit.wtp().rename_axis("term").reset_index().assign(equation="money")
     except NotEstimableError:

@@ -57,7 +57,8 @@ class Averaging:
     def weights(self) -> Floats:
         """The weights of the covered people, which sum to one."""
         weights = self.sampling_weights * self.covered
-        return np.asarray(weights / (weights.sum() or np.nan))
+        weights /= weights.sum() or np.nan
+        return weights
 
     @cached_property
     def difference_weights(self) -> Floats:
@@ -66,20 +67,20 @@ class Averaging:
 
     @cached_property
     def rows(self) -> Integers:
-        """The positions of the people who have weight."""
-        return np.flatnonzero(self.difference_weights != 0)
+        """The positions of the covered people."""
+        return np.flatnonzero(self.covered)
 
     @cached_property
     def weights_of_rows(self) -> Floats:
-        return self.difference_weights.take(self.rows)
+        """The `difference_weights` of the covered people alone."""
+        weights = self.sampling_weights.take(self.rows)
+        weights /= weights.sum() * (np.take(self.size, self.rows) if np.ndim(self.size) else self.size)
+        return weights
 
     @cached_property
     def key(self) -> bytes:
         """The name of the covered people, under which results for them are cached."""
         return np.packbits(self.covered).tobytes()
-
-    def is_same(self, other: "Averaging") -> bool:
-        return self.among is other.among and self.size is other.size and self.key == other.key
 
 
 def seen_values(people: AveragingSample, name: str) -> "pd.Series[Any]":

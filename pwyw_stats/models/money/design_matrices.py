@@ -42,8 +42,9 @@ class DesignMatrix:
         return cls(*_with_sparse_dummies(array), missing)
 
     def __getitem__(self, rows: slice | Integers) -> Self:
-        """Return some rows of a matrix in which no columns are replaced."""
-        return replace(self, stored=self.stored[rows], missing=self.missing[rows])
+        values = self.replacement.values
+        replacement = self.replacement._replace(values=values[rows] if len(values) > 1 else values)
+        return replace(self, stored=self.stored[rows], missing=self.missing[rows], replacement=replacement)
 
     @property
     def width(self) -> int:
@@ -75,7 +76,7 @@ class DesignMatrix:
         of_kept_columns = np.zeros(self.stored.width)
         of_kept_columns[self.places] = coefficients
         of_kept_columns[self.places[self.replacement.positions]] = 0
-        index = self._kept @ of_kept_columns[: self._kept.width]
+        index = self.stored @ of_kept_columns
         index += self.replaced_index(coefficients)
         index[self.missing] = np.nan
         return index
@@ -90,9 +91,7 @@ class DesignMatrix:
     def totals(self, weights: Floats) -> Floats:
         """Return the weighted sum of each column. A missing row must have no weight."""
         positions, values, sources, multipliers = self.replacement
-        totals = np.zeros(self.stored.width)
-        totals[: self._kept.width] = weights @ self._kept
-        totals = totals[self.places]
+        totals = (weights @ self.stored)[self.places]
         totals[positions] = _column_totals(values, weights)[sources] * multipliers
         return totals
 
@@ -150,13 +149,6 @@ class DesignMatrix:
         in_places[np.ix_(self.places, other.places)] = matrix
         return row_forms(self.stored, in_places, other.stored)
 
-    @cached_property
-    def _kept(self) -> Regressors:
-        """The stored matrix, without its sparse columns if all of those are replaced."""
-        dense = Regressors(self.stored.dense)
-        is_rest_dense = (np.delete(self.places, self.replacement.positions) < dense.width).all()
-        return dense if is_rest_dense else self.stored
-
 
 @dataclass(frozen=True, eq=False)
 class DesignMatrices:
@@ -173,6 +165,9 @@ class DesignMatrices:
     @classmethod
     def of(cls, z: Floats, x: Floats) -> Self:
         return cls(DesignMatrix.of(z), DesignMatrix.of(x))
+
+    def __getitem__(self, rows: slice | Integers) -> "DesignMatrices":
+        return DesignMatrices(self.z[rows], self.x[rows])
 
     def __iter__(self) -> Iterator[DesignMatrix]:
         return iter((self.z, self.x))

@@ -64,7 +64,6 @@ class Margins:
         predicted: Mapping[str, Mask | NotEstimableError],
     ) -> Iterator[tuple[object, dict[str, object]]]:
         """Yield the rows of one variable, each with the label of its group."""
-        averaging = None
         for change in changes(setting, name, step):
             for (label, group), (kind, has_prediction) in product(groups.items(), predicted.items()):
                 row: dict[str, object] = {"variable": name, "contrast": change.contrast, "quantity": kind}
@@ -72,9 +71,7 @@ class Margins:
                     yield label, row | {"n": 0, "not_estimable": has_prediction.message}
                     continue
                 among = group if change.among is None else group & change.among
-                latest = Averaging(self.people.weights, among, has_prediction & among, change.size)
-                # Most levels and kinds average over the same people, whose weights are then worked out once.
-                averaging = averaging if averaging and averaging.is_same(latest) else latest
+                averaging = Averaging(self.people.weights, among, has_prediction & among, change.size)
                 yield label, row | self._effect_row(kind, name, change, averaging)
 
     def _variable_names(self, variables: Sequence[str] | str | None) -> list[str]:

@@ -252,8 +252,7 @@ class Means:
         variances = np.zeros(len(matrices.complete))
         if self._replicates:
             for rows in row_blocks(len(variances)):
-                block = DesignMatrices(matrices.z[rows], matrices.x[rows])
-                variances[rows] = self._jackknife_variances(kind, block)
+                variances[rows] = self._jackknife_variances(kind, matrices[rows])
             return variances
         dependences = self._dependences(kind, matrices)
         covariance = joint_covariance(self._influences(kind))

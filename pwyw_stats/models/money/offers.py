@@ -19,7 +19,6 @@ from pwyw_stats.models.money.expectations import IDENTITY, LOG, LOGIT, Link
 from pwyw_stats.models.money.groups import GroupMeans
 from pwyw_stats.models.money.means import MONEY_KINDS, Means, MoneyKind, Payers
 from pwyw_stats.models.money.wtp import ESTIMATE_COLUMNS, TOO_FEW_COMPLETE, Money, by_quantity
-from pwyw_stats.phrases import Phrase
 
 _LARGEST_MISFIT = 0.1
 _MOST_UNPREDICTED_SHARE = 0.02

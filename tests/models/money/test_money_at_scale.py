@@ -7,9 +7,10 @@ import pandas as pd
 import patsy
 import pytest
 import statsmodels.api as sm
-from scipy import sparse, stats
+from scipy import integrate, sparse, stats
 
 import pwyw_stats as pw
+from pwyw_stats.estimation.distributions import DISTRIBUTIONS
 from pwyw_stats.linalg.regressors import Regressors
 from pwyw_stats.linalg.row_forms import row_forms, squared_lengths
 from pwyw_stats.models.formulas.design import Replacement
@@ -193,3 +194,30 @@ def test_an_outcome_that_is_called_share_is_not_taken_for_a_probability():
         for name in ("paid", "share")
     )
     np.testing.assert_allclose(share, paid)
+
+
+def test_the_jackknife_of_a_long_sample_is_that_of_refits():
+    data = synthetic(45_000, 3).assign(town=lambda frame: frame.index % 6)
+    data["paid"] = np.exp(data.paid / 2 - 10).where(data.index % 7 > 0)
+    # Without the first town, this dummy has no coefficient.
+    data["local"] = (data.town == 0) & (data.index % 5 == 0)
+
+    def figures(sample, right, **options):
+        fit = pw.heckman(f"joins ~ {right} + far", f"log(paid) ~ {right}", sample, **options)
+        return pd.concat([fit.wtp(), fit.margins("age").head(3)])
+
+    for right in ("age", "age + local"):
+        whole = figures(data, right, cluster="town")
+        others = [figures(data[data.town != town], right if town else "age") for town in range(6)]
+        deviations = np.array([other.estimate for other in others]) - whole.estimate.to_numpy()
+        np.testing.assert_allclose(whole.std_error, np.sqrt((deviations**2).sum(axis=0) * 5 / 6), rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["boxcox", "lognormal", "loglogistic", "weibull"])
+def test_an_outlier_does_not_spoil_the_capped_means_of_the_others(name):
+    distribution = DISTRIBUTIONS[name].given({"power": 0.3, "pivot": 8})
+    location = np.append(np.linspace(1, 3, 3000), 300)
+    means = distribution.clipped_mean(location, 0.4, 0, 20)
+    for row in (0, 1234, 2999):
+        area, _ = integrate.quad(distribution.share_above, 0, 20, args=(location[row], 0.4), epsrel=1e-10)
+        assert means[row] == pytest.approx(area, rel=1e-8)
