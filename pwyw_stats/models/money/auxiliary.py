@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import block_diag
 from scipy.special import ndtr
 
@@ -13,7 +14,6 @@ from pwyw_stats.errors import NotEstimableError
 from pwyw_stats.estimation.leave_out import LeaveOut, likelihood_without_each, probit_without_each
 from pwyw_stats.estimation.mean import MeanDesign, MeanModel
 from pwyw_stats.estimation.probit import Probit, fit_probit, probit_in
-from pwyw_stats.estimation.resampling.jackknife import LONG_SAMPLE
 from pwyw_stats.inference.leverage import Leverage
 from pwyw_stats.inference.scores import ScoreBlock
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask
@@ -21,6 +21,9 @@ from pwyw_stats.linalg.regressors import Regressors
 from pwyw_stats.models.money.averaging_sample import AveragingSample
 from pwyw_stats.models.money.design_matrices import DesignMatrix
 from pwyw_stats.models.money.indexes import selection_index
+
+# With fewer rows, refits are quick, and a step is less exact.
+_FEWEST_ROWS_FOR_STEPS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +56,13 @@ class Subsample:
     def steps(self, leave_out: LeaveOut) -> dict[int, Floats]:
         """Return a regression's coefficients without each cluster for which steps can replace a refit.
 
-        With 200,000 rows in 12 clusters, this halves the time of `wtp` and `demand` with missing amounts.
+        With 100,000 rows in 12 clusters, this halves the time of `wtp` and `demand` with missing amounts.
         """
-        if len(self.rows) < LONG_SAMPLE:
+        if len(self.rows) < _FEWEST_ROWS_FOR_STEPS:
             return {}
-        coefficients = leave_out(self._clusters, self.people.design.n_units)
-        return {cluster: each for cluster, each in enumerate(coefficients) if np.isfinite(each).all()}
+        codes, present = pd.factorize(self._clusters)
+        steps = zip(present.tolist(), leave_out(codes, len(present)), strict=True)
+        return {cluster: coefficients for cluster, coefficients in steps if np.isfinite(coefficients).all()}
 
     def fit(self, values: Floats, knee: float | None, start: Floats | None = None) -> "AuxiliaryMean":
         """Fit a model of the mean to `values`, which have an entry for each row of the whole sample."""

@@ -60,7 +60,9 @@ class AveragingSample:
         n_rows = len(self.source.index)
         equations = zip(self.formula_designs, (self.source.selection, self.source.outcome), strict=True)
         arrays = (design.matrix_where_complete(data.regressors, n_rows) for design, data in equations)
-        return DesignMatrices(*map(DesignMatrix.of, arrays))
+        # Each array is released before the next is built.
+        z, x = map(DesignMatrix.of, arrays)
+        return DesignMatrices(z, x)
 
     @property
     def rows(self) -> tuple[Floats, Floats]:

@@ -148,7 +148,7 @@ def changes(setting: Setting, name: str, step: float | None) -> Iterator[Change]
         yield from (crossing for crossing, _ in crossings)
     else:
         observed = np.asarray(people.source.regressors[name])
-        scale = observed[people.sample.used & ~np.isnan(observed)].std()
+        scale = observed.compress(people.sample.used & ~np.isnan(observed)).std()
         if _STEEP_AT_ZERO.search(codes):
             # A log or a root curves sharply near zero, so there the step shrinks with the value.
             scale = np.minimum(scale, np.where(values == 0, 1, np.abs(values)))

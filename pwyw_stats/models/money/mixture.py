@@ -108,7 +108,7 @@ class Mixture:
     def _own_rows(self) -> tuple[DesignMatrices, Integers]:
         """The matrices and the members' rows in them. A minority gets a copy of its own rows.
 
-        With 40 groups and a million rows, this makes `demand` three times as fast.
+        With 40 groups and 400,000 rows, this makes `demand` three times as fast.
         """
         if 2 * len(self.rows) > len(self.people.weights):
             return self.matrices, self.rows

@@ -197,8 +197,8 @@ def test_an_outcome_that_is_called_share_is_not_taken_for_a_probability():
 
 
 def test_the_jackknife_of_a_long_sample_is_that_of_refits():
-    data = synthetic(45_000, 3).assign(town=lambda frame: frame.index % 6)
-    data["paid"] = np.exp(data.paid / 2 - 10).where(data.index % 7 > 0)
+    data = synthetic(54_000, 3).assign(town=lambda frame: frame.index % 6)
+    data["paid"] = np.exp(data.paid / 2 - 10).where((data.index % 7 > 0) & (data.town != 3))
     # Without the first town, this dummy has no coefficient.
     data["local"] = (data.town == 0) & (data.index % 5 == 0)
 
