@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pwyw_stats.linalg.arrays import Floats, Integers, Mask, take_rows
+from pwyw_stats.linalg.arrays import Floats, Integers, Mask
 from pwyw_stats.models.formulas.allowlist import Expression, check_expression
 from pwyw_stats.models.formulas.columns import Column
 from pwyw_stats.models.formulas.design import Replacement
@@ -57,7 +57,8 @@ class Averaging:
     def weights(self) -> Floats:
         """The weights of the covered people, which sum to one."""
         weights = self.sampling_weights * self.covered
-        return np.asarray(weights / (weights.sum() or np.nan))
+        weights /= weights.sum() or np.nan
+        return weights
 
     @cached_property
     def difference_weights(self) -> Floats:
@@ -66,20 +67,20 @@ class Averaging:
 
     @cached_property
     def rows(self) -> Integers:
-        """The positions of the people who have weight."""
-        return np.flatnonzero(self.difference_weights != 0)
+        """The positions of the covered people."""
+        return np.flatnonzero(self.covered)
 
     @cached_property
     def weights_of_rows(self) -> Floats:
-        return self.difference_weights.take(self.rows)
+        """The `difference_weights` of the covered people alone."""
+        weights = self.sampling_weights.take(self.rows)
+        weights /= weights.sum() * (np.take(self.size, self.rows) if np.ndim(self.size) else self.size)
+        return weights
 
     @cached_property
     def key(self) -> bytes:
         """The name of the covered people, under which results for them are cached."""
         return np.packbits(self.covered).tobytes()
-
-    def is_same(self, other: "Averaging") -> bool:
-        return self.among is other.among and self.size is other.size and self.key == other.key
 
 
 def seen_values(people: AveragingSample, name: str) -> "pd.Series[Any]":
@@ -147,7 +148,7 @@ def changes(setting: Setting, name: str, step: float | None) -> Iterator[Change]
         yield from (crossing for crossing, _ in crossings)
     else:
         observed = np.asarray(people.source.regressors[name])
-        scale = observed[people.sample.used & ~np.isnan(observed)].std()
+        scale = observed.compress(people.sample.used & ~np.isnan(observed)).std()
         if _STEEP_AT_ZERO.search(codes):
             # A log or a root curves sharply near zero, so there the step shrinks with the value.
             scale = np.minimum(scale, np.where(values == 0, 1, np.abs(values)))
@@ -219,7 +220,7 @@ def _jumps_alone(before: DesignMatrix, after: DesignMatrix) -> list[DesignMatrix
     """Return the matrices before and after a change, without the differences that are only rounding error."""
     positions = before.replacement.positions
     old, new = before.replacement.formed(), after.replacement.formed()
-    sizes = np.abs(before.array[:, positions]).max(axis=0)
+    sizes = np.abs(before.observed(positions)).max(axis=0)
     jumps = np.abs(new - old) > 1e-9 * sizes
     if len(jumps) > 1:
         jumps[after.missing] = False
@@ -227,9 +228,9 @@ def _jumps_alone(before: DesignMatrix, after: DesignMatrix) -> list[DesignMatrix
     return [replace(before, replacement=Replacement.of(positions, values)) for values in ends]
 
 
-def _leaves_the_data(observed: DesignMatrix, changed: DesignMatrix) -> bool:
+def _leaves_the_data(original: DesignMatrix, changed: DesignMatrix) -> bool:
     """Return whether some changed term is, for everyone, well outside its range in the sample."""
-    seen = take_rows(observed.array[:, changed.replacement.positions], ~observed.missing)
+    seen = original.observed(changed.replacement.positions, np.flatnonzero(~original.missing))
     low, high = seen.min(axis=0), seen.max(axis=0)
     slack = (high - low) / 10
     values = changed.replacement.formed()

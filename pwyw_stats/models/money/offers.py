@@ -19,7 +19,6 @@ from pwyw_stats.models.money.expectations import IDENTITY, LOG, LOGIT, Link
 from pwyw_stats.models.money.groups import GroupMeans
 from pwyw_stats.models.money.means import MONEY_KINDS, Means, MoneyKind, Payers
 from pwyw_stats.models.money.wtp import ESTIMATE_COLUMNS, TOO_FEW_COMPLETE, Money, by_quantity
-from pwyw_stats.phrases import Phrase
 
 _LARGEST_MISFIT = 0.1
 _MOST_UNPREDICTED_SHARE = 0.02
@@ -167,7 +166,9 @@ class OfferMoney(Money):
 
             @cache
             def model(means: Means) -> AuxiliaryMean:
-                return means.buying_model(buys, model(means.full_sample) if means.full_sample else None)
+                if means.full_sample:
+                    return model(means.full_sample).without(means.cluster)
+                return means.buying_model(buys)
 
             def estimator(members: _Replicable, means: Means) -> Estimate:
                 return members(means).share_buying(buys, partial(model, means))
@@ -227,15 +228,7 @@ def _mean_prediction(means: Means, kind: MoneyKind, group: Mask, matrices: Desig
         raise NotEstimableError(TOO_FEW_COMPLETE)
     weights = means.weights * covered
     if kind == "amount_among_payers" and means.people.family.selection:
-        # Each person counts among the payers by their probability of taking part.
-        weights = weights * np.fmax(means.expected("participation", matrices), 0)
-        if not weights.any():
-            raise NotEstimableError(
-                Phrase(
-                    "The model predicts that nobody takes part at these values of the regressors. Check "
-                    "their units."
-                )
-            )
+        return means.average_among_payers(matrices, weights)
     return means.average(kind, matrices, weights / weights.sum())
 
 
