@@ -19,6 +19,8 @@ Curve: TypeAlias = tuple[Floats, Floats, Floats]
 DistributionName: TypeAlias = Literal["boxcox", "normal", "logistic", "lognormal", "loglogistic", "weibull"]
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(96)
 _MOST_EXACT_ROWS = 400
+# A grid that spans so many sigmas is accurate to about eight digits.
+_WIDEST_GRID = 20
 _WIDE_SIGMA = 20
 # A standard normal variable lies beyond this with a chance of 1e-15.
 _NORMAL_RANGE = 8
@@ -212,12 +214,15 @@ class Distribution:
         """Return the mean of min(amount, limit), in closed form or, for a large sigma, by quadrature."""
         if limit in (0, np.inf):
             return self.mean(location, sigma) if limit else 0 * location
-        if sigma < min(self.errors.largest_sigma, _WIDE_SIGMA):
-            u = (math.log(limit) - location) / sigma
-            with np.errstate(divide="ignore"):
-                below = self.errors.log_mean_of_exp(sigma) + self.errors.log_part_of_mean(u, sigma)
-            return np.asarray(np.exp(location + below) + limit * self.errors.above(u))
-        return _by_interpolation(partial(self._integral_up_to, limit, sigma), location)
+        has_closed_form = sigma < min(self.errors.largest_sigma, _WIDE_SIGMA)
+        mean = self._closed_form_up_to if has_closed_form else self._integral_up_to
+        return _by_interpolation(partial(mean, limit, sigma), location, sigma)
+
+    def _closed_form_up_to(self, limit: float, sigma: float, location: Floats) -> Floats:
+        u = (math.log(limit) - location) / sigma
+        with np.errstate(divide="ignore"):
+            below = self.errors.log_mean_of_exp(sigma) + self.errors.log_part_of_mean(u, sigma)
+        return np.asarray(np.exp(location + below) + limit * self.errors.above(u))
 
     def _integral_up_to(self, limit: float, sigma: float, location: Floats) -> Floats:
         nodes = (_NODES + 1) / 2
@@ -266,7 +271,7 @@ class BoxCox(Distribution):
 
     def clipped_mean(self, location: Floats, sigma: float, low: float, high: float) -> Floats:
         """Return the mean of the amount, capped at `high`. No amount is below zero."""
-        return _by_interpolation(partial(self._integral_up_to, high, sigma), location)
+        return _by_interpolation(partial(self._integral_up_to, high, sigma), location, sigma)
 
     def _integral_up_to(self, limit: float, sigma: float, location: Floats) -> Floats:
         """Integrate the amount over the normal error, between the errors that give zero and the limit."""
@@ -283,12 +288,19 @@ class BoxCox(Distribution):
         return np.asarray(below if limit == np.inf else below + limit * ndtr(-at_limit))
 
 
-def _by_interpolation(function: Callable[[Floats], Floats], location: Floats) -> Floats:
-    """Evaluate a smooth, positive function at each location, from a grid if there are many."""
+def _by_interpolation(function: Callable[[Floats], Floats], location: Floats, sigma: float) -> Floats:
+    """Evaluate a positive function, smooth on the scale of sigma, from a grid if the locations are many."""
     known = location[~np.isnan(location)]
     if len(known) <= _MOST_EXACT_ROWS or not np.ptp(known):
         distinct, positions = np.unique(location, return_inverse=True)
         return function(distinct)[positions]
+    if _WIDEST_GRID * sigma < np.ptp(known) < np.inf:
+        # One outlier would make the grid too coarse for everyone.
+        is_low = location < (known.min() + known.max()) / 2
+        by_halves = np.empty(len(location))
+        for half in (is_low, ~is_low):
+            by_halves[half] = _by_interpolation(function, location[half], sigma)
+        return by_halves
 
     from scipy.interpolate import CubicSpline
 

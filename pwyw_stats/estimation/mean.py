@@ -7,7 +7,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from pwyw_stats.errors import NotEstimableError
-from pwyw_stats.estimation.newton import Evaluation, newton_raphson
+from pwyw_stats.estimation.likelihood import Derivatives, Index, LikelihoodBlock, evaluate
+from pwyw_stats.estimation.newton import newton_raphson
 from pwyw_stats.linalg.arrays import Floats
 from pwyw_stats.linalg.orthonormal import Basis, orthonormal_basis
 from pwyw_stats.linalg.row_forms import squared_lengths
@@ -64,7 +65,8 @@ class MeanModel:
     @cached_property
     def _root(self) -> Floats:
         """A square root of `bread`, kept finite when a group offers only zeros."""
-        eigenvalues, eigenvectors = np.linalg.eigh(self.design.information(self.fitted[1]))
+        information = self.design.basis.regressors.cross(self.design.weights * self.fitted[1])
+        eigenvalues, eigenvectors = np.linalg.eigh(information)
         return np.asarray(eigenvectors / np.sqrt(np.maximum(eigenvalues, 1e-16 * eigenvalues[-1])))
 
 
@@ -88,9 +90,6 @@ class MeanDesign:
             return None
         return np.linalg.solve(self.basis.to_terms, near)
 
-    def information(self, slopes: Floats) -> Floats:
-        return self.basis.regressors.cross(self.weights * slopes)
-
     def fit(self, y: Floats, knee: float | None, near: Floats | None = None) -> MeanModel:
         """Fit the mean by quasi-likelihood (Wedderburn 1974). `near` holds coefficients to start from."""
         if len(y) < 2 or not y.any():
@@ -103,25 +102,37 @@ class MeanDesign:
                     number=len(y),
                 )
             )
-        mean = float(self.weights @ y / self.weights.sum())
-        # In these units the objective's curvature is about that of a log likelihood.
-        unit = float(np.average(y**2, weights=self.weights)) if knee is None else max(mean, mean**2 / knee)
-        point = self.start_from(near)
-        if point is None:
-            point = _index_of(mean, knee) * (np.ones(len(y)) @ self.basis.regressors) / len(y)
-        optimum = newton_raphson(partial(self._evaluate, y, knee, unit), point, _TOLERANCE)
+        start = self.start_from(near)
+        if start is None:
+            start = self._first_step(y, knee)
+        optimum = newton_raphson(partial(evaluate, [self.quasi_likelihood(y, knee)]), start, _TOLERANCE)
         if not optimum.converged:
             raise NotEstimableError(Phrase("The model of the mean amount did not converge."))
         return MeanModel(self, optimum.point, knee, y)
 
-    def _evaluate(self, y: Floats, knee: float | None, unit: float, point: Floats) -> Evaluation:
-        """Return the quasi-likelihood and its derivatives, divided by `unit`."""
-        index = self.basis.regressors @ point
-        mean, slopes = _link(index, knee)
-        integral = index**2 / 2 if knee is None else mean + (mean - slopes) ** 2 / (2 * knee)
-        value = float(self.weights @ (y * index - integral))
-        gradient = (self.weights * (y - mean)) @ self.basis.regressors
-        return Evaluation(value / unit, gradient / unit, self.information(slopes) / unit)
+    def quasi_likelihood(self, y: Floats, knee: float | None) -> LikelihoodBlock:
+        """Return the objective, in units in which its curvature is about that of a log likelihood."""
+        mean = float(np.average(y, weights=self.weights))
+        unit = float(np.average(y**2, weights=self.weights)) if knee is None else max(mean, mean**2 / knee)
+        index = Index(slice(self.basis.regressors.width), self.basis.regressors)
+        function = partial(_quasi_likelihood, knee)
+        return LikelihoodBlock(np.arange(len(y)), self.weights / unit, [index], function, [y])
+
+    def _first_step(self, y: Floats, knee: float | None) -> Floats:
+        """Return Newton's step from a constant mean, which is a least-squares fit to the working response."""
+        mean = float(np.average(y, weights=self.weights))
+        working = y if knee is None else _index_of(mean, knee) + (y - mean) / min(mean, knee)
+        return np.linalg.solve(self._gram, (self.weights * working) @ self.basis.regressors)
+
+    @cached_property
+    def _gram(self) -> Floats:
+        return self.basis.gram(self.weights)
+
+
+def _quasi_likelihood(knee: float | None, index: Floats, y: Floats) -> Derivatives:
+    mean, slopes = _link(index, knee)
+    integral = index**2 / 2 if knee is None else mean + (mean - slopes) ** 2 / (2 * knee)
+    return Derivatives(y * index - integral, [y - mean], [[-slopes]])
 
 
 def fits_clearly_better(rival: MeanModel, model: MeanModel) -> bool:
@@ -138,9 +149,7 @@ def fits_clearly_better(rival: MeanModel, model: MeanModel) -> bool:
     return bool(mean_gain > _CRITICAL_Z * standard_error + 1e-6)
 
 
-def _index_of(mean: float, knee: float | None) -> float:
-    if knee is None:
-        return mean
+def _index_of(mean: float, knee: float) -> float:
     return math.log(mean / knee) if mean < knee else mean / knee - 1
 
 

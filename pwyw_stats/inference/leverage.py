@@ -6,7 +6,7 @@ import numpy as np
 
 from pwyw_stats.inference.sampling import SamplingDesign
 from pwyw_stats.linalg.arrays import Floats, row_blocks
-from pwyw_stats.linalg.orthonormal import orthonormal_basis
+from pwyw_stats.linalg.orthonormal import Basis, orthonormal_basis
 from pwyw_stats.linalg.row_forms import squared_lengths
 
 FULL_LEVERAGE = 1 - 1e-7
@@ -17,10 +17,10 @@ _MOST_PASSES = 16
 class Leverage:
     """How much a weighted regression on `matrix` depends on each unit of the design."""
 
-    def __init__(self, matrix: Floats, design: SamplingDesign) -> None:
+    def __init__(self, matrix: Floats | Basis, design: SamplingDesign) -> None:
         self._design = design
         weights = design.weights
-        basis = orthonormal_basis(matrix)
+        basis = matrix if isinstance(matrix, Basis) else orthonormal_basis(matrix)
         whitening = np.linalg.inv(np.linalg.cholesky(basis.gram(weights))).T
         self._columns = basis.regressors.times(whitening)
         self._to_terms = basis.to_terms @ whitening
@@ -38,7 +38,11 @@ class Leverage:
 
     def degrees_of_freedom(self, contrasts: Floats | None = None) -> Floats:
         """Return those of each coefficient or each contrast, and NaN where a single unit determines it."""
-        directions = self._to_terms if contrasts is None else contrasts @ self._to_terms
+        directions = self._to_terms
+        if contrasts is not None:
+            # The effect of one level of a large factor depends on few terms.
+            terms = contrasts.any(axis=0)
+            directions = contrasts[:, terms] @ directions[terms]
         lengths = np.linalg.norm(directions, axis=1)
         df = np.full(len(directions), np.inf)
         is_nonzero = lengths > 0

@@ -139,7 +139,7 @@ def has_other_assumptions(fit: Fit) -> bool:
 def under_other_assumptions(fit: Fit, rhos: Sequence[float]) -> dict[str, Fit | NotEstimableError]:
     """Fit the two-part model, both Heckman estimators, and maximum likelihood at each of `rhos`.
 
-    They keep the fit's rows, weights and clusters. The fit itself stands for its own method.
+    They share the fit's sample, and so its probit. The fit itself stands for its own method.
     """
     if not has_other_assumptions(fit):
         raise OptionError(
@@ -162,7 +162,7 @@ def under_other_assumptions(fit: Fit, rhos: Sequence[float]) -> dict[str, Fit | 
     refits: dict[str, Fit | NotEstimableError] = {}
     for name, family in wanted.items():
         try:
-            refits[name] = fit if family == fitted_family else fit_source(family, fit.source)
+            refits[name] = fit if family == fitted_family else _fit(family, fit.source, fit.sample)
         except NotEstimableError as reason:
             refits[name] = reason
     return refits

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pwyw_stats.estimation.selection.profile import Profile
-from pwyw_stats.inference.intervals import ConfidenceSet
+from pwyw_stats.inference.intervals import ConfidenceSet, wald_test
 from pwyw_stats.linalg.arrays import Floats
 
 _JOINT_POINTS = 40
@@ -53,9 +53,12 @@ class WeakIdentificationSets(ABC):
         centre, covariance = self._jointly(contrasts)
 
         def statistic(at: int) -> float:
-            gaps = centre[at] - null
-            return float(self._statistic[at] + gaps @ np.linalg.solve(covariance(at), gaps))
+            wald = wald_test(centre[at] - null, covariance(at)).statistic
+            return float(self._statistic[at] + np.fmin(wald, np.inf))
 
+        # The covariance is singular if there are nearly as many contrasts as clusters.
+        if statistic(int(self._statistic.argmin())) == np.inf:
+            return np.nan
         stride = -(-len(centre) // _JOINT_POINTS)
         best = min(range(0, len(centre), stride), key=statistic)
         return min(map(statistic, range(max(best - stride, 0), min(best + stride + 1, len(centre)))))

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import count
 from types import CodeType, SimpleNamespace
 from typing import Any, NamedTuple
@@ -57,7 +57,7 @@ class Factor:
         with formula_errors(expression.code):
             self.levels = list(_levels(result.values) if result.levels is None else result.levels)
             if result.levels is not None:
-                is_unlisted = _level_codes(result.values, self.levels) < 0
+                is_unlisted = self._level_codes(result.values) < 0
                 if is_unlisted.any():
                     raise ValueError(f"its levels leave out {result.values[is_unlisted.argmax()]}")
 
@@ -65,8 +65,24 @@ class Factor:
         """Return a matrix of numbers, or the position of each row's level, which is -1 if it is unknown."""
         result = self._evaluate(columns)
         if isinstance(result, _Category):
-            return _level_codes(result.values, self.levels)
+            return self._level_codes(result.values)
         return result.reshape(len(result), self.width)
+
+    @cached_property
+    def _positions(self) -> dict[Any, int]:
+        return {level: position for position, level in enumerate(self.levels)}
+
+    def _level_codes(self, values: Any) -> Integers:
+        """Return the position of each value among the levels, or -1 if it is not among them."""
+        if not isinstance(values, pd.Categorical):
+            codes, distinct = pd.factorize(values)
+        elif len(values) == 1:
+            # For each level of a large factor, `margins` looks up one value.
+            return np.array([self._positions.get(values[0], -1)])
+        else:
+            codes, distinct = values.codes, values.categories
+        recoding = np.array([*(self._positions.get(level, -1) for level in distinct.tolist()), -1], np.intp)
+        return np.asarray(recoding.take(codes))
 
     def _evaluate(self, columns: Columns) -> "Floats | _Category":
         if self.expression.is_column:
@@ -179,12 +195,3 @@ def _levels(values: Any) -> list[Any]:
         if all(level.is_integer() for level in distinct):
             return list(map(int, distinct))
     return distinct
-
-
-def _level_codes(values: Any, levels: list[Any]) -> Integers:
-    """Return the position of each value among the levels, or -1 if it is not among them."""
-    is_categorical = isinstance(values, pd.Categorical)
-    codes, distinct = (values.codes, values.categories) if is_categorical else pd.factorize(values)
-    positions = {level: position for position, level in enumerate(levels)}
-    recoding = np.array([*(positions.get(level, -1) for level in distinct.tolist()), -1], np.intp)
-    return np.asarray(recoding.take(codes))

@@ -314,8 +314,10 @@ class Inference:
 
     def _tests_over_rho(self, gradients: Floats) -> WeakIdentificationSets | None:
         """Return the tests over every plausible rho, if functions with these gradients need them."""
-        sigma_and_rho = self.parameters.positions[self.parameters.on_scale("log", "correlation")]
-        is_needed = self.reasons_for_doubt or (self._is_weak and gradients[:, sigma_and_rho].any())
+        is_needed = bool(self.reasons_for_doubt)
+        if self._is_weak and not is_needed:
+            sigma_and_rho = self.parameters.positions[self.parameters.on_scale("log", "correlation")]
+            is_needed = bool(gradients[:, sigma_and_rho].any())
         robust = self._robust_tests if is_needed else None
         return robust.tests if robust and (robust.reasons or robust.gives_error_terms) else None
 
