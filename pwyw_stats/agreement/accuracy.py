@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pwyw_stats.agreement.absolute_error import absolute_errors, mean_error
+from pwyw_stats.agreement.absolute_error import absolute_errors, mean_errors
 from pwyw_stats.agreement.measure import Measure
 from pwyw_stats.inference.resampling import Resamples
 from pwyw_stats.linalg.arrays import Floats, Mask
@@ -43,11 +43,11 @@ def accuracy_measures(survey: Survey, run: Run, resamples: Resamples) -> dict[Ke
             tallies[Key(name, metric)] = tally
         for metric, question in roles(scenario).items():
             if question in (*scenario.yes_or_no, scenario.choice):
-                kappa = _kappa(survey.data[question], run.answers[question], resamples)
-                others[Key(name, f"kappa_{metric}")] = kappa
+                answers = survey.data[question].to_numpy(), run.answers[question].to_numpy()
+                others[Key(name, f"kappa_{metric}")] = _kappa(*answers, resamples)
         if number := scenario.quantity:
             errors = absolute_errors(survey.data[number].to_numpy(), run.answers[number].to_numpy())
-            others[Key(name, ERROR)] = mean_error(errors, resamples)
+            (others[Key(name, ERROR)],) = mean_errors([errors], resamples)
     totals = [tally for key, tally in tallies.items() if key.metric == "total"]
     if len(totals) > 1:
         tallies[Key(ALL_SCENARIOS, "overall")] = _all_of(totals)
@@ -60,7 +60,7 @@ def accuracy_measures(survey: Survey, run: Run, resamples: Resamples) -> dict[Ke
 
 def matches(human: "pd.Series[float]", simulated: "pd.Series[float]") -> Mask:
     """Return whether the run gives each human's answer to one question."""
-    return (human == simulated).to_numpy(dtype=bool, na_value=False)
+    return np.asarray(human.to_numpy(na_value=np.nan) == simulated.to_numpy(na_value=np.nan))
 
 
 def roles(scenario: Scenario) -> dict[str, str]:
@@ -89,7 +89,7 @@ def _tallies(humans: pd.DataFrame, answers: pd.DataFrame, scenario: Scenario) ->
         later = [_hit_counts(humans[name], answers[name]) for name in scenario.answers[1:]]
         is_right = [np.where(tally.trials, tally.hits, True) for tally in later]
         return tallies | {"total": _HitCounts(np.all([first.hits, *is_right], axis=0), first.trials)}
-    said_yes = (humans[scenario.participation] == scenario.yes).to_numpy()
+    said_yes = humans[scenario.participation].to_numpy() == scenario.yes
     unasked = np.ones((2, len(humans)), dtype=bool)
     follow_up = np.where(said_yes, tallies.get("q2_1", unasked), tallies.get("q3", unasked))
     return tallies | {"total": _all_of([*choices, _HitCounts(*follow_up)])}
@@ -114,30 +114,25 @@ def _failures(survey: Survey, run: Run) -> _HitCounts:
         due |= {question: surveyed & follow_ups[question].to_numpy() for question in scenario.answers[1:]}
         if not scenario.participation:
             continue
-        branch = choices[scenario.participation].where(surveyed)
-        takes_part = (branch == scenario.yes).to_numpy()
+        branch = np.where(surveyed, choices[scenario.participation].to_numpy(), np.nan)
+        takes_part = branch == scenario.yes
         if scenario.amount:
             due[scenario.amount] = takes_part
         if scenario.reasons:
-            due[scenario.reasons] = branch.notna().to_numpy() & ~takes_part
-    asked = np.column_stack(list(due.values()))
-    return _HitCounts((asked & run.answers[list(due)].isna().to_numpy()).sum(axis=1), asked.sum(axis=1))
+            due[scenario.reasons] = ~np.isnan(branch) & ~takes_part
+    failed = [rows & run.answers[question].isna().to_numpy() for question, rows in due.items()]
+    return _HitCounts(np.sum(failed, axis=0), np.sum(list(due.values()), axis=0))
 
 
-def _kappa(human: "pd.Series[float]", simulated: "pd.Series[float]", resamples: Resamples) -> Measure:
+def _kappa(human: Floats, simulated: Floats, resamples: Resamples) -> Measure:
     """Return Cohen's (1960) kappa, with a failed answer as a category that no human is in."""
-    answered = human.notna().to_numpy()
-    categories = human.dropna().unique()
-    of_humans = human.to_numpy()[:, None] == categories
-    of_run = (simulated.to_numpy()[:, None] == categories) & answered[:, None]
-
-    columns = np.column_stack([(of_humans & of_run).sum(axis=1), of_humans, of_run]).astype(float)
-
-    def kappa(counts: Floats) -> Floats:
-        agreeing, human_totals, run_totals = np.hsplit(counts @ columns, [1, 1 + len(categories)])
-        total = human_totals.sum(axis=1)
-        observed = agreeing[:, 0] / total
+    answered = ~np.isnan(human)
+    categories = np.unique(human[answered])[:, None]
+    columns = np.vstack([human == simulated, human == categories, (simulated == categories) & answered])
+    totals = resamples.totals(columns.astype(float).T)
+    agreeing, human_totals, run_totals = np.hsplit(totals, [1, 1 + len(categories)])
+    total = human_totals.sum(axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
         by_chance = np.vecdot(human_totals, run_totals) / total**2
-        return np.asarray((observed - by_chance) / (1 - by_chance))
-
-    return Measure.from_resamples(resamples.apply(kappa), int(answered.sum()))
+        kappa = (agreeing[:, 0] / total - by_chance) / (1 - by_chance)
+    return Measure.from_resamples(kappa, int(answered.sum()))

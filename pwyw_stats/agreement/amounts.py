@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pwyw_stats.agreement.absolute_error import absolute_errors, mean_error
+from pwyw_stats.agreement.absolute_error import absolute_errors, mean_errors
 from pwyw_stats.agreement.measure import Measure
 from pwyw_stats.agreement.paired_answers import (
     OF_PAIRS,
@@ -162,7 +162,7 @@ def amount_agreement(
         )
     resamples = Resamples(len(people), reps, seed)
     measures = amount_measures(people, twins, resamples)
-    measures["mae"] = mean_error(absolute_errors(people, twins), resamples)
+    (measures["mae"],) = mean_errors([absolute_errors(people, twins)], resamples)
     both = ~np.isnan(people + twins)
     return AmountAgreement(
         **{name: measure.estimate for name, measure in measures.items()},

@@ -83,9 +83,9 @@ def share_measures(
     has_both = ~np.isnan(human + simulated)
     of_humans: Mask = (human[:, None] == codes) & has_both[:, None]
     of_run: Mask = (simulated[:, None] == codes) & has_both[:, None]
-    chosen = np.hstack([of_humans, of_run]).astype(float)
-    shares = resamples.apply(lambda counts: (counts @ chosen) / (counts @ has_both)[:, None])
-    human_shares, run_shares = np.hsplit(shares, 2)
+    totals = resamples.totals(np.column_stack([of_humans, of_run, has_both]).astype(float))
+    with np.errstate(invalid="ignore"):
+        human_shares, run_shares = np.hsplit(totals[:, :-1] / totals[:, -1:], 2)
     gaps = run_shares - human_shares
     n = int(has_both.sum())
     distance = Measure.from_resamples(np.abs(gaps).sum(axis=1) / 2, n)

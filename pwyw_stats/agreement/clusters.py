@@ -1,33 +1,15 @@
 """How the metrics that compare each person with their twin follow the study's design."""
 
-from dataclasses import dataclass, field
-
-import numpy as np
 import pandas as pd
 
 from pwyw_stats.errors import NotEstimableError
 from pwyw_stats.inference.resampling import Resamples
 from pwyw_stats.inference.sampling import FEWEST_CLUSTERS
-from pwyw_stats.linalg.arrays import Floats, Integers
 from pwyw_stats.messages import counted, listing
 from pwyw_stats.models.design_columns import DesignColumns
 from pwyw_stats.phrases import Phrase
 from pwyw_stats.survey.design import scenario_design
 from pwyw_stats.survey.preparation import Survey
-
-
-@dataclass(frozen=True, eq=False)
-class ClusterResamples(Resamples):
-    """Bootstrap samples of whole clusters. `clusters` has a code from zero for each of the `n` people."""
-
-    clusters: Integers = field(kw_only=True)
-
-    def counts(self, first_draw: int) -> Floats:
-        size = min(self.batches.step, self.reps - first_draw)
-        n_clusters = self.clusters.max() + 1
-        generator = np.random.default_rng([self.seed, first_draw])
-        draws = generator.multinomial(n_clusters, np.full(n_clusters, 1 / n_clusters), size)
-        return draws[:, self.clusters].astype(float)
 
 
 def people_resamples(survey: Survey, reps: int, seed: int) -> Resamples:
@@ -41,7 +23,7 @@ def people_resamples(survey: Survey, reps: int, seed: int) -> Resamples:
             f"{name} has only {counted(len(labels), 'cluster')}. "
             f"The confidence intervals of scores need at least {FEWEST_CLUSTERS}."
         )
-    return ClusterResamples(len(codes), reps, seed, clusters=codes)
+    return Resamples(len(labels), reps, seed, clusters=codes)
 
 
 def design_notes(survey: Survey) -> list[str]:

@@ -98,13 +98,15 @@ def _max_t_tests(family: str, pairs: list[_Pair], measures: Measures) -> pd.Data
         draws = first.draws - second.draws if first.has_interval and second.has_interval else np.empty(0)
         difference = Measure(first.estimate - second.estimate, draws)
         has_enough = first.n >= FEWEST_PEOPLE or key.metric in COEFFICIENT_METRICS
-        std_error = np.nanstd(draws) if difference.has_interval and has_enough else np.nan
+        found = draws[~np.isnan(draws)]
+        std_error = found.std() if difference.has_interval and has_enough else np.nan
         if std_error > _NEGLIGIBLE:
-            max_t = np.fmax(max_t, np.abs(draws - np.nanmean(draws)) / std_error)
+            max_t = np.fmax(max_t, np.abs(draws - found.mean()) / std_error)
         rows.append((family, run, against, *key, first.n, difference.estimate, std_error))
     table = pd.DataFrame(rows, columns=["family", "run", "against", *Key._fields, "n", "difference", "se"])
     std_errors = table.pop("se")
     interval = ConfidenceSet.around(table.difference, std_errors, np.quantile(max_t, 0.95, method="higher"))
     statistics = table.difference.abs() / std_errors.clip(lower=_NEGLIGIBLE)
-    p_values = statistics.map(lambda t: (1 + (max_t >= t).sum()) / (1 + len(max_t)), na_action="ignore")
+    n_larger = len(max_t) - np.searchsorted(np.sort(max_t), statistics)
+    p_values = np.where(statistics.isna(), np.nan, (1 + n_larger) / (1 + len(max_t)))
     return table.assign(conf_low=interval.low, conf_high=interval.high, p_adjusted=p_values)

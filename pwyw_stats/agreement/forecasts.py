@@ -10,9 +10,8 @@ from pwyw_stats.agreement.absolute_error import mean_distances
 from pwyw_stats.agreement.accuracy import Key
 from pwyw_stats.agreement.baselines.predictors import cluster_folds
 from pwyw_stats.agreement.measure import Measure
-from pwyw_stats.inference.resampling import Resamples
+from pwyw_stats.inference.resampling import N_FOLDS, Resamples
 from pwyw_stats.linalg.arrays import Floats, Integers
-from pwyw_stats.runs.folds import N_FOLDS
 from pwyw_stats.runs.run import Run, price_columns, probability_column, said_yes
 from pwyw_stats.survey.preparation import Survey
 from pwyw_stats.survey.study.scenarios import Scenario
@@ -28,13 +27,15 @@ def expected_amounts(run: Run, scenario: Scenario) -> Floats | None:
 
 def forecast_measures(survey: Survey, run: Run, resamples: Resamples) -> dict[Key, Measure]:
     """Return each score and, as "<score>_others", that of the other folds' answers used as a forecast."""
+    if run.forecasts.empty:
+        return {}
     folds = cluster_folds(survey, resamples.seed)
     measures = {}
     for name, scenario in survey.study.scenarios.items():
         for metric, losses in _losses(survey, run, scenario, folds).items():
             scored = ~np.isnan(losses.sum(axis=0))
-            for label, loss in zip((metric, f"{metric}_others"), losses, strict=True):
-                measures[Key(name, label)] = Measure.ratio(np.where(scored, loss, 0), scored, resamples)
+            means = Measure.ratios([(np.where(scored, loss, 0), scored) for loss in losses], resamples)
+            measures[Key(name, metric)], measures[Key(name, f"{metric}_others")] = means
     return measures
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pwyw_stats.agreement.clusters import ClusterResamples
 from pwyw_stats.inference.intervals import ConfidenceSet, critical_t, critical_value, wilson_interval
 from pwyw_stats.inference.resampling import Resamples
 from pwyw_stats.linalg.arrays import Floats, Mask
@@ -34,17 +33,13 @@ class Measure:
         return cls(float(finite[0]), finite[1:], n)
 
     @classmethod
-    def ratio(cls, numerators: Floats | Mask, denominators: Floats | Mask, resamples: Resamples) -> "Measure":
-        """Estimate the ratio of two totals over people."""
-        return cls.ratios([(numerators, denominators)], resamples)[0]
-
-    @classmethod
     def ratios(
         cls, pairs: Sequence[tuple[Floats | Mask, Floats | Mask]], resamples: Resamples
     ) -> list["Measure"]:
-        """Estimate several ratios of totals in one pass over the resamples."""
-        columns = np.vstack([column for pair in pairs for column in pair]).astype(float)
-        totals = resamples.apply(lambda counts: counts @ columns.T).T
+        """Estimate several ratios of two totals over people, in one pass over the resamples."""
+        if not pairs:
+            return []
+        totals = resamples.totals(np.array([column for pair in pairs for column in pair], dtype=float).T).T
         with np.errstate(divide="ignore", invalid="ignore"):
             values = totals[::2] / totals[1::2]
         return [cls.from_resamples(row, int(n)) for row, n in zip(values, totals[1::2, 0], strict=True)]
@@ -75,8 +70,8 @@ class Measure:
             return self
         n: float = self.n
         critical = _CRITICAL
-        if isinstance(resamples, ClusterResamples) and self.has_interval:
-            df = resamples.clusters.max()
+        if resamples.clusters is not None and self.has_interval:
+            df = resamples.n - 1
             critical = float(critical_t(0.95, df))
             if variance := np.nanvar(self.draws) * (df + 1) / df:
                 n = min(n, self.estimate * (1 - self.estimate) / variance)
@@ -87,7 +82,7 @@ class Measure:
         """Use the symmetric interval that holds 95% of these deviations, cut at 0 and `upper_limit`."""
         if not self.has_interval:
             return self
-        margin = float(np.nanquantile(np.abs(deviations), 0.95))
+        margin = float(np.quantile(np.abs(deviations[~np.isnan(deviations)]), 0.95))
         return replace(
             self, bounds=(max(self.estimate - margin, 0), min(self.estimate + margin, upper_limit))
         )

@@ -290,7 +290,8 @@ def score(
             z = refits.z.iloc[0]
             # A human-guided run copies the selection equation.
             slopes[run] = z[z.index.get_level_values(1) == "outcome"] if run.is_guided else z
-        terms.append(run_terms.assign(run=run.name).set_index("run").reset_index())
+        run_terms.insert(0, "run", run.name)
+        terms.append(run_terms)
     benchmarks = benchmarks_of_runs(survey, everyone, measures, resamples)
     for name, of_run in benchmarks.items():
         measures[name] |= {
@@ -343,9 +344,11 @@ def _where_humans_chose(survey: Survey, run: Run) -> Run:
     """Blank the run's choices where the human gave none, so that both models have the same sample."""
     kept = {}
     for scenario in survey.study.scenarios.values():
-        kept[scenario.opening] = run.answers[scenario.opening].where(survey.data[scenario.opening].notna())
-        for name in scenario.answers[1:]:
-            kept[name] = run.answers[name].where(kept[scenario.opening].notna())
+        both_chose = ~np.isnan(
+            survey.data[scenario.opening].to_numpy() + run.answers[scenario.opening].to_numpy()
+        )
+        for name in (scenario.opening, *scenario.answers[1:]):
+            kept[name] = np.where(both_chose, run.answers[name], np.nan)
     return replace(run, answers=run.answers.assign(**kept))
 
 

@@ -1,18 +1,17 @@
 """Repetitions of an estimated curve: for cross-validation, and for bootstrap intervals."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 from scipy.special import expit, logit
 
 from pwyw_stats.inference.intervals import ConfidenceSet, critical_t
-from pwyw_stats.inference.resampling import Resamples
+from pwyw_stats.inference.resampling import N_FOLDS, Resamples
 from pwyw_stats.inference.sampling import SamplingDesign
 from pwyw_stats.linalg.arrays import Floats
 
-N_FOLDS = 10
 _N_REPEATS = 5
 _SMALLEST_SHARE = 1e-9
 _WIDEST_CRITICAL = 8
@@ -45,19 +44,12 @@ class ResampledCurves:
 
     def draws(self, reps: int, seed: int) -> Iterator[Floats]:
         """Yield batches of bootstrap curves. Two ways of clustering are resampled apart (Owen 2007)."""
-        ways = self.design.ways
-        resamples = [Resamples.of(way, reps, 2 * seed + index) for index, way in enumerate(ways)]
-        if self.design.is_simple:
-            yield from (self.reweighted(resamples[0].counts(first)) for first in resamples[0].batches)
-            return
-        # A batch of clusters would be too large once it is spread over their rows.
-        batches = Resamples(len(self.design.weights), reps, seed).batches
-        by_unit = [chain.from_iterable(map(each.counts, each.batches)) for each in resamples]
-        for first in batches:
-            counts = np.ones((min(batches.step, reps - first), len(self.design.weights)))
-            for way, rows in zip(ways, by_unit, strict=True):
-                counts *= [next(rows)[way.units] for _ in counts]
-            yield self.reweighted(counts)
+        ways = [
+            replace(Resamples.of(way, reps, 2 * seed + index), clusters=None if way.is_simple else way.units)
+            for index, way in enumerate(self.design.ways)
+        ]
+        for first in ways[0].batches:
+            yield self.reweighted(reduce(np.multiply, (way.counts(first) for way in ways)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Bootstrap samples, each held as the number of times that every person is drawn."""
+"""Folds, and bootstrap samples that are held as the number of times that every person is drawn."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from pwyw_stats.linalg.arrays import Floats, Integers
 from pwyw_stats.phrases import Phrase
 
 FEWEST_REPS, MOST_REPS = 20, 100_000
+N_FOLDS = 10
 _BATCH_CELLS = 130_000
 _FEWEST_PER_BATCH = 8
 
@@ -24,11 +25,18 @@ def require_seed(seed: int) -> None:
         raise OptionError(f"seed must be a whole number, 0 or more, not {seed!r}.")
 
 
+def assign_folds(n: int, seed: int) -> Integers:
+    """Return a random fold of cross-validation for each of `n` units."""
+    require_seed(seed)
+    return np.random.default_rng(seed).permutation(n) % N_FOLDS
+
+
 @dataclass(frozen=True, eq=False)
 class Resamples:
-    """Nonparametric bootstrap samples of `n` people (Efron 1979).
+    """Nonparametric bootstrap samples of `n` sampling units (Efron 1979).
 
-    With the `strata` of the people, a stratum of m gives m - 1 draws, rescaled to m (Rao and Wu 1988).
+    With the `strata` of the units, a stratum of m gives m - 1 draws, rescaled to m (Rao and Wu 1988).
+    With `clusters`, which has each person's unit, the counts are of people. Otherwise they are of units.
     Each batch has its own random stream, so the draws do not depend on the number of processes.
     """
 
@@ -36,6 +44,7 @@ class Resamples:
     reps: int
     seed: int
     strata: Integers | None = None
+    clusters: Integers | None = None
 
     @classmethod
     def of(cls, design: SamplingDesign, reps: int, seed: int) -> Self:
@@ -69,30 +78,40 @@ class Resamples:
         require_seed(self.seed)
 
     @property
+    def n_people(self) -> int:
+        return self.n if self.clusters is None else len(self.clusters)
+
+    @property
     def batches(self) -> range:
         """The first draw of each batch."""
-        return range(0, self.reps, max(_FEWEST_PER_BATCH, _BATCH_CELLS // self.n))
+        return range(0, self.reps, max(_FEWEST_PER_BATCH, _BATCH_CELLS // self.n_people))
 
     def counts(self, first_draw: int) -> Floats:
         """Return how often each person is drawn, with a row for each draw of the batch that starts here."""
         size = min(self.batches.step, self.reps - first_draw)
         generator = np.random.default_rng([self.seed, first_draw])
         if self.strata is None:
-            return self._tally(generator.integers(self.n, size=(size, self.n)))
-        sizes = np.bincount(self.strata)
-        starts = (sizes.cumsum() - sizes).repeat(sizes - 1)
-        offsets = generator.integers(sizes.repeat(sizes - 1), size=(size, len(starts)))
-        drawn = np.argsort(self.strata, kind="stable")[starts + offsets]
-        return self._tally(drawn) * (sizes / (sizes - 1))[self.strata]
+            counts = self._tally(generator.integers(self.n, size=(size, self.n)))
+        else:
+            sizes = np.bincount(self.strata)
+            starts = (sizes.cumsum() - sizes).repeat(sizes - 1)
+            offsets = generator.integers(sizes.repeat(sizes - 1), size=(size, len(starts)))
+            counts = self._tally(np.argsort(self.strata, kind="stable")[starts + offsets])
+            counts *= (sizes / (sizes - 1))[self.strata]
+        return counts if self.clusters is None else counts.take(self.clusters, axis=1)
 
     def _tally(self, drawn: Integers) -> Floats:
-        cells = drawn + self.n * np.arange(len(drawn))[:, None]
-        return np.bincount(cells.ravel(), minlength=len(drawn) * self.n).reshape(-1, self.n).astype(float)
+        drawn += self.n * np.arange(len(drawn))[:, None]
+        return np.bincount(drawn.ravel(), minlength=len(drawn) * self.n).reshape(-1, self.n).astype(float)
+
+    def totals(self, columns: Floats) -> Floats:
+        """Return the sum of each column: in the sample in row 0, and in each draw after it."""
+        return self.apply(lambda counts: counts @ columns)
 
     def apply(self, statistic: Callable[[Floats], Floats]) -> Floats:
         """Evaluate a statistic of rows of counts: on the sample in row 0, and on each draw after it."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            in_sample = statistic(np.ones((1, self.n)))
+            in_sample = statistic(np.ones((1, self.n_people)))
             in_draws = [statistic(counts.astype(float)) for counts in self._stored_counts]
         return np.concatenate([in_sample, *in_draws])
 

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from pwyw_stats.agreement.pairing import paired, require_same_people
 from pwyw_stats.errors import NotEstimableError, OptionError
+from pwyw_stats.inference.resampling import N_FOLDS, assign_folds
 from pwyw_stats.linalg.arrays import Floats, Integers
 from pwyw_stats.mixed_samples.choice_calibration import calibrated_choices
-from pwyw_stats.runs.folds import N_FOLDS, assign_folds
 from pwyw_stats.runs.run import (
     CALIBRATED,
     Run,

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from pwyw_stats.errors import NotEstimableError
+from pwyw_stats.inference.resampling import N_FOLDS
 from pwyw_stats.linalg.arrays import Floats, Integers
-from pwyw_stats.runs.folds import N_FOLDS
 
 _FEWEST = 10
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pwyw_stats.agreement.forecasts import expected_amounts
+from pwyw_stats.agreement.pricing.offers import in_money
 from pwyw_stats.agreement.treatments.choices import option_codes
 from pwyw_stats.linalg.arrays import Floats
 from pwyw_stats.mixed_samples.means import mean_imputed
@@ -36,10 +37,10 @@ def paired_outcomes(survey: Survey, run: Run, scenario: Scenario) -> dict[str, t
         guessed = _chance(run, scenario.opening, scenario.yes)
         outcomes["first_bid" if scenario.bids else "participation"] = joins, guessed
     if scenario.quantity:
-        paid = survey.data[scenario.quantity].to_numpy(dtype=float)
+        paid = in_money(survey.study, scenario.quantity, survey.data)
         amounts = expected_amounts(run, scenario)
         if amounts is None:
-            amounts = run.answers[scenario.quantity].to_numpy(dtype=float)
+            amounts = in_money(survey.study, scenario.quantity, run.answers)
         if scenario.participation:
             outcomes["revenue_per_person"] = _revenue(joins, paid), guessed * mean_imputed(amounts)
         else:

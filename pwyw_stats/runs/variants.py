@@ -99,7 +99,8 @@ def read_variants(study: Study, sheet: Sheet) -> pd.DataFrame:
                     f"{sheet.name}, row {faulty.index[0]}: {column} is {faulty.iloc[0][:40]!r}, but "
                     f"must be {allowed}."
                 )
-    if labels[[SWEEP, SWEPT_ITEM, PRICE]].notna().nunique(axis=1).gt(1).any():
+    is_stated = labels[[SWEEP, SWEPT_ITEM, PRICE]].notna().to_numpy()
+    if (is_stated.any(axis=1) & ~is_stated.all(axis=1)).any():
         raise DataError(f"{sheet.name}: a row of a sweep needs all of {SWEEP}, {SWEPT_ITEM} and {PRICE}.")
     return labels.fillna({DRAW: 1})
 

@@ -7,7 +7,8 @@ import statsmodels.api as sm
 from scipy import special, stats
 
 import pwyw_stats as pw
-from pwyw_stats.agreement.absolute_error import absolute_errors, fold_medians
+from pwyw_stats.agreement.absolute_error import absolute_errors
+from pwyw_stats.agreement.baselines.medians import fold_medians
 from pwyw_stats.agreement.baselines.predictors import Predictors, cluster_folds
 from pwyw_stats.agreement.baselines.regression import fit_logit, fit_median, likeliest_answers, median_answers
 from pwyw_stats.agreement.baselines.runs import REGRESSION, baseline_runs

@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from pwyw_stats.agreement.absolute_error import absolute_errors, fold_medians, mean_error
+from pwyw_stats.agreement.absolute_error import absolute_errors, mean_errors
 from pwyw_stats.agreement.accuracy import ACCURACY_METRICS, ERROR, Key, matches, roles
 from pwyw_stats.agreement.baselines.column_rule import ColumnRules
+from pwyw_stats.agreement.baselines.medians import fold_medians
 from pwyw_stats.agreement.baselines.predictors import cluster_folds
 from pwyw_stats.agreement.measure import Measure
 from pwyw_stats.inference.resampling import Resamples
-from pwyw_stats.linalg.arrays import Floats
+from pwyw_stats.linalg.arrays import Floats, Mask
 from pwyw_stats.runs.run import Run
 from pwyw_stats.survey.preparation import Survey
 from pwyw_stats.survey.study.scenarios import Scenario
@@ -65,17 +65,17 @@ def _most_matches(
     human = survey.data[question]
     answered = human.notna().to_numpy()
     hits = {run.name: matches(human, run.answers[question]) for run in runs if run.is_baseline}
-    benchmarks = {}
+    names, counts = {}, []
     for run in (run for run in runs if not run.is_baseline):
-        is_asked = ~_routed_past(run, scenario, question).to_numpy()
+        is_asked = ~_routed_past(run, scenario, question)
         candidates = {name: each & is_asked for name, each in hits.items()}
         # With few humans to learn from, a baseline can lose to a run that only repeats one column.
         if matches(human, run.answers[question]).sum() > max(map(np.sum, candidates.values())):
             candidates[ECHO] = matches(human, rules.guesses(run.answers[question])) & is_asked
-        best = max(candidates, key=lambda rule: candidates[rule].sum())
-        share = Measure.ratio(candidates[best], answered, resamples).as_share(resamples)
-        benchmarks[run.name] = Benchmark(best, share)
-    return benchmarks
+        names[run.name] = best = max(candidates, key=lambda rule: candidates[rule].sum())
+        counts.append((candidates[best], answered))
+    shares = [share.as_share(resamples) for share in Measure.ratios(counts, resamples)]
+    return dict(zip(names, map(Benchmark, names.values(), shares), strict=True))
 
 
 def _least_errors(
@@ -90,7 +90,7 @@ def _least_errors(
     guesses |= {run.name: run.answers[question].to_numpy() for run in runs if run.is_baseline}
     guesses[COLUMN_MEDIAN] = rules.medians(human)
     errors = {name: absolute_errors(human, each) for name, each in guesses.items()}
-    benchmarks = {}
+    names, least = {}, []
     for name, answers in simulated.items():
         run_errors = absolute_errors(human, answers)
         # Where the run has no answer, no baseline does worse than it does, so a blank never gains.
@@ -98,19 +98,19 @@ def _least_errors(
         candidates: dict[str, Floats] = {rule: np.minimum(each, limit) for rule, each in errors.items()}
         if np.nansum(run_errors) < min(map(np.nansum, candidates.values())):
             candidates[ECHO] = np.minimum(absolute_errors(human, rules.medians(answers)), limit)
-        best = min(candidates, key=lambda rule: np.nansum(candidates[rule]))
-        benchmarks[name] = Benchmark(best, mean_error(candidates[best], resamples))
-    return benchmarks
+        names[name] = best = min(candidates, key=lambda rule: np.nansum(candidates[rule]))
+        least.append(candidates[best])
+    return dict(zip(names, map(Benchmark, names.values(), mean_errors(least, resamples)), strict=True))
 
 
 def _best(measures: Mapping[str, Measure]) -> Benchmark:
     return Benchmark(*max(measures.items(), key=lambda pair: pair[1].estimate))
 
 
-def _routed_past(run: Run, scenario: Scenario, question: str) -> "pd.Series[bool]":
+def _routed_past(run: Run, scenario: Scenario, question: str) -> Mask:
     """Mark the people whom the run's own choice kept from a follow-up question."""
     if run.is_guided or not scenario.participation or question not in (scenario.amount, scenario.reasons):
-        return pd.Series(False, run.answers.index)
-    choice = run.answers[scenario.participation]
+        return np.zeros(len(run.answers), dtype=bool)
+    choice = run.answers[scenario.participation].to_numpy()
     elsewhere = (choice == scenario.yes) != (question == scenario.amount)
-    return choice.notna() & elsewhere & run.answers[question].isna()
+    return np.asarray(~np.isnan(choice) & elsewhere & run.answers[question].isna().to_numpy())

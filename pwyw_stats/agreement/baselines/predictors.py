@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pwyw_stats.errors import PwywError
+from pwyw_stats.inference.resampling import assign_folds
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask
 from pwyw_stats.models.formulas.columns import complete_rows, take_columns
 from pwyw_stats.models.formulas.design import FormulaDesign
 from pwyw_stats.models.formulas.formula import Formula
-from pwyw_stats.runs.folds import assign_folds
 from pwyw_stats.runs.similarity import known_columns
 from pwyw_stats.survey.design import scenario_design
 from pwyw_stats.survey.preparation import Survey
@@ -44,6 +45,15 @@ def cluster_folds(survey: Survey, seed: int) -> Integers:
     """Assign whole clusters to folds, so that nobody is predicted from their own other rows."""
     clusters = cluster_codes(survey)
     return assign_folds(clusters.max() + 1, seed)[clusters]
+
+
+def commonest_codes(answers: NDArray[Any], most: int) -> tuple[Integers, NDArray[Any]]:
+    """Return codes for the `most` commonest answers, and those answers in order. Any other code is -1."""
+    codes, values = pd.factorize(answers, sort=True)
+    common = np.sort(np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:most])
+    new_codes = np.full(len(values) + 1, -1)
+    new_codes[common] = np.arange(len(common))
+    return new_codes[codes], np.asarray(values[common])
 
 
 def predictor_columns(survey: Survey) -> pd.DataFrame:
@@ -116,6 +126,10 @@ def _standardised(matrix: Floats) -> Floats:
 
     A dummy keeps its scale, so that a penalty shrinks a rare level more than a common one.
     """
-    frame = pd.DataFrame(matrix).replace([np.inf, -np.inf], np.nan)
-    scales = frame.std().mask(frame.isin([0, 1]).all(), 1)
-    return ((frame - frame.mean()) / scales.where(scales > 0)).fillna(0).to_numpy()
+    is_known = np.isfinite(matrix)
+    counts = is_known.sum(axis=0)
+    means = matrix.sum(axis=0, where=is_known) / np.maximum(counts, 1)
+    deviations = np.where(is_known, matrix - means, 0)
+    scales = np.sqrt((deviations**2).sum(axis=0) / np.maximum(counts - 1, 1))
+    scales[((matrix == 0) | (matrix == 1)).all(axis=0)] = 1
+    return np.asarray(deviations / np.where(scales > 0, scales, np.inf))

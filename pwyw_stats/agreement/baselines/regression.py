@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
-from pwyw_stats.agreement.baselines.predictors import Predictors
+from pwyw_stats.agreement.baselines.predictors import Predictors, commonest_codes
+from pwyw_stats.inference.resampling import N_FOLDS
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask
-from pwyw_stats.runs.folds import N_FOLDS
 
 # Each candidate has a penalty for the columns of the offer, and one for the person's traits.
 _PENALTIES = ((1, 1), (1, 10), (1, 100), (1, 1e3), (1, 1e8), (30, 100), (30, 1e8))
@@ -26,15 +25,14 @@ _SMOOTHING = 0.1
 
 def likeliest_answers(answers: "pd.Series[Any]", regressors: Predictors, folds: Integers) -> "pd.Series[Any]":
     """Predict each fold's likeliest category by a multinomial logit, which for two is the binary logit."""
-    codes, values = pd.factorize(answers, sort=True)
-    common = np.sort(np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:_MOST_CATEGORIES])
-    chosen = (codes[:, None] == common).astype(float)
-    guesses = np.full(len(answers), -1)
-    for training, held_out, x, penalty in _splits(regressors, chosen, chosen.any(axis=1), folds):
-        seen = chosen[training].any(axis=0)
+    codes, values = commonest_codes(answers.to_numpy(), _MOST_CATEGORIES)
+    chosen = (codes[:, None] == np.arange(len(values))).astype(float)
+    guesses = np.full(len(answers), np.nan, values.dtype)
+    for training, held_out, x, penalty in _splits(regressors, chosen, codes >= 0, folds):
+        seen = np.unique(codes[training])
         coefficients = fit_logit(x[training], chosen[training][:, seen], penalty / 2)
-        guesses[held_out] = common[seen][(x[held_out] @ coefficients).argmax(axis=1)]
-    return pd.Series(values).reindex(guesses).set_axis(answers.index).astype(answers.dtype)
+        guesses[held_out] = values[seen][(x[held_out] @ coefficients).argmax(axis=1)]
+    return pd.Series(guesses, answers.index, answers.dtype)
 
 
 def median_answers(
@@ -64,36 +62,43 @@ def median_answers(
 
 def fit_logit(x: Floats, chosen: Floats, penalty: Floats) -> Floats:
     """Return a column of coefficients for each category. Böhning (1992) bounds the curvature by 1/2."""
-    start = np.zeros((x.shape[1], chosen.shape[1]))
-    return _minimize(x, lambda index: softmax(index, axis=1) - chosen, 1 / 2, penalty, start)
+    by_category = np.ascontiguousarray(chosen.T)
+
+    def slope(index: Floats) -> Floats:
+        odds = np.exp(index - index.max(axis=0))
+        return np.asarray(odds / odds.sum(axis=0) - by_category)
+
+    return _minimize(x, slope, 1 / 2, penalty, len(by_category)).T
 
 
 def fit_median(x: Floats, y: Floats, penalty: Floats) -> Floats:
     """Return the coefficients of a median regression (Koenker and Bassett 1978), with the intercept first."""
     centre = np.median(y)
     scale = np.abs(y - centre).mean() or 1.0
-    standard = (y[:, None] - centre) / scale
+    standard = (y - centre) / scale
 
     def slope(index: Floats) -> Floats:
-        return np.asarray(np.clip((index - standard) / _SMOOTHING, -1, 1))
+        return np.asarray(((index - standard) / _SMOOTHING).clip(-1, 1))
 
-    coefficients = scale * _minimize(x, slope, 1 / _SMOOTHING, penalty, np.zeros((x.shape[1], 1)))[:, 0]
+    coefficients = scale * _minimize(x, slope, 1 / _SMOOTHING, penalty, 1)[0]
     coefficients[0] += centre
     return np.asarray(coefficients)
 
 
 def _minimize(
-    x: Floats, slope: Callable[[Floats], Floats], curvature: float, penalty: Floats, start: Floats
+    x: Floats, slope: Callable[[Floats], Floats], curvature: float, penalty: Floats, n_indexes: int
 ) -> Floats:
     """Minimise a penalised loss, given its `slope` in the linear index and a bound on its `curvature`.
 
     The bound takes the Hessian's place, so one inverse serves every step. The momentum is Nesterov's (1983).
+    Each index has a row, of people or of coefficients.
     """
-    inverse = np.linalg.inv(curvature * x.T @ x + np.diag(penalty))
-    coefficients = ahead = start
+    by_term = np.ascontiguousarray(x.T)
+    inverse = np.linalg.inv(curvature * by_term @ x + np.diag(penalty))
+    coefficients = ahead = np.zeros((n_indexes, x.shape[1]))
     for step in range(_STEPS):
-        gradient = x.T @ slope(x @ ahead) + penalty[:, None] * ahead
-        updated = ahead - inverse @ gradient
+        gradient = slope(ahead @ by_term) @ by_term.T + penalty * ahead
+        updated = ahead - gradient @ inverse
         ahead = updated + step / (step + 3) * (updated - coefficients)
         coefficients = updated
     return coefficients

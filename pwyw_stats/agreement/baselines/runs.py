@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,10 +18,10 @@ from pwyw_stats.agreement.baselines.regression import likeliest_answers, median_
 from pwyw_stats.agreement.slopes.refits import fit_scenario
 from pwyw_stats.estimation.mills import inverse_mills
 from pwyw_stats.estimation.selection.batched import BatchedProbit, BatchedTwoStep
+from pwyw_stats.inference.resampling import N_FOLDS
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask, row_blocks
 from pwyw_stats.models.fit import Fit
 from pwyw_stats.runs.branches import on_bid_paths
-from pwyw_stats.runs.folds import N_FOLDS
 from pwyw_stats.runs.run import Run
 from pwyw_stats.runs.similarity import nearest_others, traits
 from pwyw_stats.survey.preparation import Survey
@@ -42,7 +42,7 @@ def baseline_runs(survey: Survey, seed: int) -> list[Run]:
     folds = cluster_folds(survey, seed)
     regressors = {name: scenario_regressors(survey, scenario) for name, scenario in study.scenarios.items()}
     rules: dict[str, _Rule] = {
-        COMMONEST: partial(_commonest, folds=folds),
+        COMMONEST: partial(pd.DataFrame.apply, func=_commonest, folds=folds),
         NEAREST: partial(_nearest, survey, traits(survey)),
         ONE_COLUMN: partial(pd.DataFrame.apply, func=ColumnRules(survey, seed).guesses),
         REGRESSION: partial(_regression, survey, regressors, folds),
@@ -71,10 +71,13 @@ def _following_its_own_bids(survey: Survey, rule: _Rule) -> pd.DataFrame:
     return on_bid_paths(survey, guesses, guesses)
 
 
-def _commonest(humans: pd.DataFrame, folds: Integers) -> pd.DataFrame:
-    modes = [humans[folds != fold].mode().reindex([0]) for fold in range(N_FOLDS)]
-    guesses = pd.DataFrame(pd.concat(modes).to_numpy()[folds], humans.index, humans.columns)
-    return guesses.astype(dict(humans.dtypes))
+def _commonest(answers: "pd.Series[Any]", folds: Integers) -> "pd.Series[Any]":
+    """Predict the commonest answer in the other folds, or the first in order of several."""
+    codes, values = pd.factorize(answers, sort=True)
+    counts = np.zeros((N_FOLDS, len(values) + 1), dtype=int)
+    np.add.at(counts, (folds[codes >= 0], codes[codes >= 0] + 1), 1)
+    modes = (counts.sum(axis=0) - counts).argmax(axis=1) - 1
+    return pd.Series(values.array.take(modes[folds], allow_fill=True), answers.index)
 
 
 def _regression(

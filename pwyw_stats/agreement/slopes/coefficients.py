@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from pwyw_stats.models.fitting import fit_source
 from pwyw_stats.provenance import SYNTHETIC_NOTICE
 
 METRICS = ("csa", "ssa", "jaccard")
+_OF_A_SLOPE = ("estimate", "std_error", "statistic")
 Fits: TypeAlias = Fit | Mapping[str, Fit | PwywError]
 
 
@@ -117,23 +118,36 @@ def coefficient_agreement(human: Fits, simulated: Fits, *, alpha: float = 0.05) 
 
 
 def slopes_by_scenario(fits: Mapping[str, Fit | PwywError]) -> pd.DataFrame:
-    """Return the estimate, z statistic and p-value of each slope, by scenario, equation and term."""
-    slopes = pd.concat([_slopes(scenario, fit) for scenario, fit in fits.items()])
-    slopes = slopes.set_index(["scenario", "equation", "term"])[["estimate", "statistic"]]
-    # The paper's rule is the z test, whatever else a fit allows for.
-    return slopes.assign(p_value=two_sided_p(slopes.statistic.to_numpy()))
+    """Return each slope's estimate, standard error and z statistic, and its `position` in its fit."""
+    labels, numbers = [], []
+    for scenario, fit in fits.items():
+        tidy = _tidy(scenario, fit)
+        columns = (tidy[name].tolist() for name in ("equation", "term", *_OF_A_SLOPE))
+        for position, (equation, term, *values) in enumerate(zip(*columns, strict=True)):
+            if equation != "error" and term != "Intercept":
+                labels.append((scenario, equation, term))
+                numbers.append((*values, position))
+    index = pd.MultiIndex.from_tuples(labels, names=["scenario", "equation", "term"])
+    return pd.DataFrame(numbers, index, [*_OF_A_SLOPE, "position"], dtype=float)
 
 
 def compared_terms(human: pd.DataFrame, simulated: pd.DataFrame, alpha: float) -> pd.DataFrame:
     """Set the slopes of two sides next to each other, with their signs and verdicts."""
-    if not human.index.isin(simulated.index).any():
+    index = human.index.union(simulated.index, sort=False)
+    if len(index) == len(human) + len(simulated):
         raise OptionError("The two fits have no slope in common.")
-    terms = pd.concat([human.add_prefix("human_"), simulated.add_prefix("simulated_")], axis=1, sort=False)
-    terms["compared"] = terms.human_statistic.notna() & terms.simulated_statistic.notna()
-    terms["same_sign"] = terms.compared & (np.sign(terms.human_estimate) == np.sign(terms.simulated_estimate))
+    terms: dict[str, Any] = {str(name): index.get_level_values(name) for name in human.index.names}
+    for side, slopes in (("human", human.reindex(index)), ("simulated", simulated.reindex(index))):
+        terms[f"{side}_estimate"] = slopes.estimate.to_numpy()
+        terms[f"{side}_statistic"] = z = slopes.statistic.to_numpy()
+        # The paper's rule is the z test, whatever else a fit allows for.
+        terms[f"{side}_p_value"] = two_sided_p(z)
+    terms["compared"] = ~np.isnan(terms["human_statistic"]) & ~np.isnan(terms["simulated_statistic"])
+    signs = np.sign([terms["human_estimate"], terms["simulated_estimate"]])
+    terms["same_sign"] = terms["compared"] & (signs[0] == signs[1])
     for side in ("human", "simulated"):
         terms[f"{side}_significant"] = terms[f"{side}_p_value"] < alpha
-    return terms.reset_index()
+    return pd.DataFrame(terms)
 
 
 def agreement_of_z(human: Floats, simulated: Floats, alpha: float) -> Floats:
@@ -146,7 +160,7 @@ def agreement_of_z(human: Floats, simulated: Floats, alpha: float) -> Floats:
         return np.asarray(np.sum(counted, axis=-1) / np.sum(out_of, axis=-1)).T
 
 
-def _slopes(scenario: str, fit: Fit | PwywError) -> pd.DataFrame:
+def _tidy(scenario: str, fit: Fit | PwywError) -> pd.DataFrame:
     if isinstance(fit, PwywError):
         raise NotEstimableError(f"{scenario}: {fit.message}" if scenario else fit.message)
     if not isinstance(fit, Fit):
@@ -156,8 +170,7 @@ def _slopes(scenario: str, fit: Fit | PwywError) -> pd.DataFrame:
     if family.is_robust and not is_chosen:
         # The paper's rule takes the classical standard errors, unless the user chose others.
         fit = fit_source(replace(family, inference="wald"), fit.source)
-    tidy = fit.tidy()
-    return tidy[(tidy.equation != "error") & (tidy.term != "Intercept")].assign(scenario=scenario)
+    return fit.tidy()
 
 
 def _summarised(terms: pd.DataFrame, alpha: float, synthetic: bool) -> CoefficientAgreement:

@@ -1,7 +1,6 @@
 """The scenarios' models fitted to a run, with their z statistics in the same resamples as the humans'."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -40,11 +39,8 @@ class Refits:
     """Each scenario's fit. `z` has a column for each slope, and a row for the sample and for each draw."""
 
     fits: dict[str, Fit | PwywError]
+    slopes: pd.DataFrame = field(default_factory=pd.DataFrame)
     z: pd.DataFrame | None = None
-
-    @cached_property
-    def slopes(self) -> pd.DataFrame:
-        return slopes_by_scenario(self.fits)
 
     @property
     def fitted(self) -> dict[str, Fit]:
@@ -58,12 +54,12 @@ def fit_scenario(study: Study, scenario: str, data: pd.DataFrame) -> Fit | PwywE
     A model of several products is fitted as declared, with standard errors clustered by person.
     """
     family = study.family(study.scenarios[scenario].model or "")
-    explained = {*family.formulas()[1].response.columns, *family.answer_columns}
+    selects_by, outcome = (formula.response.columns for formula in family.formulas())
+    explained = {*outcome, *family.answer_columns}
     # A model of columns that no run has would agree with the humans' perfectly.
     answered = study.built_on(set(study.questions))
     if answered.isdisjoint(explained):
         return NotEstimableError(_NOT_SIMULATED.format("outcome", listing(sorted(explained))))
-    selects_by = family.formulas()[0].response.columns
     if family.selection and not study.scenarios[scenario].participation and answered.isdisjoint(selects_by):
         return NotEstimableError(_NOT_SIMULATED.format("selection variable", listing(selects_by)))
     try:
@@ -91,8 +87,8 @@ def refit(study: Study, data: pd.DataFrame, resamples: Resamples, is_guided: boo
     refits = Refits(fits)
     if study.products or not fits or len(refits.fitted) < len(fits):
         return refits
-    z = {name: _z_draws(fit, resamples) for name, fit in refits.fitted.items()}
-    return Refits(fits, pd.concat(z, axis=1))
+    slopes = slopes_by_scenario(fits)
+    return Refits(fits, slopes, _z_draws(refits.fitted, slopes, resamples))
 
 
 def coefficient_measures(
@@ -131,13 +127,13 @@ def reference_measures(study: Study, humans: Refits, z: pd.DataFrame | None) -> 
 def _agreement(human: pd.DataFrame, simulated: Floats, alpha: float) -> dict[Key, Measure]:
     # A draw counts only if every scenario's model could be fitted to it.
     unfitted = np.zeros(len(human), dtype=bool)
-    scenarios = human.columns.get_level_values(0)
+    scenarios, of_equation = (human.columns.get_level_values(level).to_numpy() for level in (0, 1))
     for side in (human.to_numpy(), simulated):
-        for scenario in scenarios.unique():
+        for scenario in set(scenarios):
             unfitted |= np.isnan(side[:, scenarios == scenario]).all(axis=1)
     measures = {}
     for suffix, equations in _SCOPES.items():
-        columns = human.columns.get_level_values(1).isin(equations)
+        columns = np.isin(of_equation, equations)
         first = human.to_numpy()[:, columns]
         second = simulated[:, columns]
         values = agreement_of_z(first, second, alpha)
@@ -148,19 +144,21 @@ def _agreement(human: pd.DataFrame, simulated: Floats, alpha: float) -> dict[Key
     return measures
 
 
-def _z_draws(fit: Fit, resamples: Resamples) -> pd.DataFrame:
+def _z_draws(fits: dict[str, Fit], slopes: pd.DataFrame, resamples: Resamples) -> pd.DataFrame:
     """Return the z statistics of the slopes: in the sample in row 0, and in each resample after it.
 
     A resample moves each estimate by the sum of its people's influences, which for maximum likelihood is one
     Newton step from the sample's fit (Kline and Santos 2012). The standard errors stay those of the sample.
     """
-    arrays = fit.sample.arrays
-    tidy = fit.tidy()
-    slopes = tidy[(tidy.equation != "error") & (tidy.term != "Intercept")]
-    # A finished fit has released its scores.
-    influence = fit.family.estimate(arrays, near=fit.estimates).influence()
-    effects = np.zeros((resamples.n, len(slopes)))
-    effects[fit.sample.used] = influence.of_rows(np.arange(len(arrays.selected)), slopes.index.tolist())
-    totals = resamples.apply(lambda counts: counts @ effects)
+    scenarios = slopes.index.get_level_values("scenario").to_numpy()
+    positions = slopes.position.to_numpy(dtype=int)
+    effects = np.zeros((resamples.n_people, len(slopes)))
+    for name, fit in fits.items():
+        arrays = fit.sample.arrays
+        # A finished fit has released its scores.
+        influence = fit.family.estimate(arrays, near=fit.estimates).influence()
+        of_rows = influence.of_rows(np.arange(len(arrays.selected)), positions[scenarios == name].tolist())
+        effects[np.ix_(fit.sample.used, scenarios == name)] = of_rows
+    totals = resamples.totals(effects)
     z = slopes.statistic.to_numpy() + (totals - totals[0]) / slopes.std_error.to_numpy()
-    return pd.DataFrame(z, columns=pd.MultiIndex.from_frame(slopes[["equation", "term"]]))
+    return pd.DataFrame(z, columns=slopes.index)
