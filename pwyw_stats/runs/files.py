@@ -142,15 +142,18 @@ def _run(survey: Survey, data: DataSource, name: str | None, reading: ReadOption
     owners = matched_ids(survey, sheet, answers.pop(key))
     variants = read_variants(study, sheet)
     # An id may come again only for another draw, arm or price.
-    ids = owners[~owners.duplicated() | variants.assign(id=owners).duplicated()]
+    ids = (
+        owners if owners.is_unique else owners[~owners.duplicated() | variants.assign(id=owners).duplicated()]
+    )
     _require_sound(study, sheet, answers, ids, problems)
     for question in study.questions:
         item = study.items[question]
         if item.is_numeric:
             is_out_of_range = answers[question].notna() & ~is_allowed(item, answers[question])
-            rows = answers.index[is_out_of_range]
-            problems += cell_problems(sheet, headers[question], rows, item.allowed(study.language))
-            answers[question] = answers[question].mask(is_out_of_range)
+            if is_out_of_range.any():
+                rows = answers.index[is_out_of_range]
+                problems += cell_problems(sheet, headers[question], rows, item.allowed(study.language))
+                answers[question] = answers[question].mask(is_out_of_range)
 
     positions = pd.Index(ids).get_indexer(pd.Index(survey.ids))
     is_of_others = _is_of_other_people(survey, sheet, ids, bool((positions >= 0).any()))
@@ -158,10 +161,11 @@ def _run(survey: Survey, data: DataSource, name: str | None, reading: ReadOption
         require_one_row_each(survey, f"{sheet.name} is of other people than the humans. Such a run")
         positions[:] = -1
 
-    people = pd.Index(ids.to_numpy()[positions[positions >= 0]]).get_indexer(pd.Index(owners))
-    people = np.append(np.flatnonzero(positions >= 0), -1)[people]
+    people = np.append(np.flatnonzero(positions >= 0), -1)
+    people = people[pd.Index(ids).take(positions[positions >= 0]).get_indexer(pd.Index(owners))]
     scored = scored_rows(survey, variants, people, sheet.name)
-    interviews = variants.join(answers)[people >= 0].set_axis(survey.data.index[people[people >= 0]])
+    interviewed = survey.data.index[people[people >= 0]]
+    interviews = None if interviewed.is_unique else variants.join(answers)[people >= 0].set_axis(interviewed)
 
     def lined_up(frame: pd.DataFrame) -> pd.DataFrame:
         return frame.reset_index(drop=True).reindex(scored).set_axis(survey.data.index)
@@ -178,7 +182,7 @@ def _run(survey: Survey, data: DataSource, name: str | None, reading: ReadOption
         rejected=tuple(_by_column(problems)),
         synthetic=holds_synthetic(sheet),
         file=file,
-        interviews=None if interviews.index.is_unique else interviews,
+        interviews=interviews,
     )
     if file and answers_other_questions(study, file):
         message = f"{run.name} was made before the wording in {study.path.name} changed."
@@ -299,6 +303,8 @@ def _forecasts(study: Study, sheet: Sheet) -> pd.DataFrame:
                 raise DataError(
                     f"{sheet.name} has the probabilities of some options, but no {listing(lacking)}."
                 )
+        if not headers:
+            continue
         numbers = {name: sheet.numbers(sheet.cells[header]) for name, header in headers.items()}
         stated = pd.DataFrame(numbers, sheet.cells.index)
         stated = stated.where((stated >= 0) & (stated <= 1))
@@ -320,7 +326,7 @@ def _is_data_file(path: Path) -> bool:
 
 def _constant(sheet: Sheet, column: str) -> str:
     headers = matching_headers(column, sheet.cells.columns)
-    values = {value for header in headers for value in as_text(sheet.cells[header])} - {""}
+    values = {value for header in headers for value in as_text(sheet.cells[header]).unique()} - {""}
     if len(values) > 1:
         raise DataError(
             f"{sheet.name} mixes runs: {column} is {listing(sorted(values))}. Give each its own file."

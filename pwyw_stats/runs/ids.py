@@ -14,6 +14,8 @@ def _without_zeros(labels: "pd.Series[str]") -> "pd.Series[str]":
 
 def as_humans_spell(ids: "pd.Series[str]", human_ids: "pd.Series[str]") -> "pd.Series[str]":
     """Give each id the spelling of the one human whom it fits best. Any other id stays as it is."""
+    if set(ids.tolist()) <= set(human_ids.tolist()):
+        return ids
     respelt = ids
     for loosened in (_without_zeros, without_decimals):
         spellings = human_ids.set_axis(pd.Index(loosened(human_ids)))

@@ -99,8 +99,8 @@ def read_variants(study: Study, sheet: Sheet) -> pd.DataFrame:
                     f"{sheet.name}, row {faulty.index[0]}: {column} is {faulty.iloc[0][:40]!r}, but "
                     f"must be {allowed}."
                 )
-    is_stated = labels[[SWEEP, SWEPT_ITEM, PRICE]].notna().to_numpy()
-    if (is_stated.any(axis=1) & ~is_stated.all(axis=1)).any():
+    is_stated = np.array([labels[column].notna() for column in (SWEEP, SWEPT_ITEM, PRICE)])
+    if (is_stated != is_stated[0]).any():
         raise DataError(f"{sheet.name}: a row of a sweep needs all of {SWEEP}, {SWEPT_ITEM} and {PRICE}.")
     return labels.fillna({DRAW: 1})
 
@@ -138,19 +138,23 @@ def draws_of(survey: Survey, run: Run) -> list[pd.DataFrame]:
 
 def scored_rows(survey: Survey, labels: pd.DataFrame, people: Integers, name: str) -> Integers:
     """Return the row of each human's first draw in their arm, or -1. `people` has each row's human, or -1."""
-    rows = labels.assign(row=range(len(labels)), person=people)[people >= 0]
-    rows = rows.set_axis(survey.data.index[rows.person])
-    in_arm = rows[in_own_arm(survey, rows)]
-    repeated = in_arm[in_arm.duplicated(["person", DRAW])]
+    rows = np.flatnonzero(people >= 0)
+    is_in_arm = in_own_arm(survey, labels.take(rows).set_axis(survey.data.index[people[rows]])).to_numpy()
+    draws = labels[DRAW].to_numpy()
+    in_arm = rows[is_in_arm]
+    in_arm = in_arm[np.lexsort((draws[in_arm], people[in_arm]))]
+    is_first = np.diff(people[in_arm], prepend=-1) > 0
+    repeated = people[in_arm[~is_first & (np.diff(draws[in_arm], prepend=-1) == 0)]]
     if len(repeated):
         raise DataError(
-            f"{name} has two rows in the human's arm for {listing(survey.ids[repeated.index], 3)}."
+            f"{name} has two rows in the human's arm for {listing(survey.ids.iloc[repeated], 3)}."
         )
-    lacking = rows.index.difference(in_arm.index)
+    lacking = np.setdiff1d(people[rows], people[in_arm])
     if len(lacking):
         raise DataError(
             f"{name} has no answers in the human's own arm, outside a sweep, for "
-            f"{listing(survey.ids[lacking], 3)}. If the arms have changed, run the simulation again."
+            f"{listing(survey.ids.iloc[lacking], 3)}. If the arms have changed, run the simulation again."
         )
-    first = in_arm.sort_values(DRAW, kind="stable").drop_duplicates("person")
-    return first.row.reindex(survey.data.index, fill_value=-1).to_numpy()
+    scored = np.full(len(survey.data), -1)
+    scored[people[in_arm[is_first]]] = in_arm[is_first]
+    return scored
