@@ -23,6 +23,7 @@ from pwyw_stats.display import Display, Displayed
 from pwyw_stats.errors import DataError
 from pwyw_stats.inference.resampling import Resamples
 from pwyw_stats.linalg.arrays import Floats
+from pwyw_stats.progress import working
 from pwyw_stats.provenance import SYNTHETIC_NOTICE, has_synthetic_column
 
 _ZERO_SHARES = ("human_zero_share", "simulated_zero_share")
@@ -161,7 +162,8 @@ def amount_agreement(
             "Amounts cannot be negative. Use NaN for no answer, and pass amounts, not their logs."
         )
     resamples = Resamples(len(people), reps, seed)
-    measures = amount_measures(people, twins, resamples)
+    with working("Resampling the amounts"):
+        measures = amount_measures(people, twins, resamples)
     (measures["mae"],) = mean_errors([absolute_errors(people, twins)], resamples)
     both = ~np.isnan(people + twins)
     return AmountAgreement(

@@ -34,7 +34,7 @@ from pwyw_stats.inference.resampling import Resamples
 from pwyw_stats.messages import listing, require_choice, require_kind
 from pwyw_stats.models.fit import Fit
 from pwyw_stats.phrases import Phrase
-from pwyw_stats.progress import progress
+from pwyw_stats.progress import progress, working
 from pwyw_stats.provenance import RUN_NOTICE, SYNTHETIC_NOTICE
 from pwyw_stats.runs.other_people import NOT_THE_HUMANS, OtherPeople
 from pwyw_stats.runs.run import Run, by_person, require_runs, with_answers_of
@@ -259,7 +259,8 @@ def score(
             "Use write_report to describe the runs as a pilot."
         )
     resamples = people_resamples(survey, reps, seed)
-    everyone = [*(run.for_survey(survey) for run in runs), *baselines_by_product(survey, seed)]
+    with working("Fitting the baselines"):
+        everyone = [*(run.for_survey(survey) for run in runs), *baselines_by_product(survey, seed)]
     for name, count in Counter(
         [CEILING, *FLOORS.values(), *(run.name for run in [*everyone, *others])]
     ).items():
@@ -292,7 +293,8 @@ def score(
             slopes[run] = z[z.index.get_level_values(1) == "outcome"] if run.is_guided else z
         run_terms.insert(0, "run", run.name)
         terms.append(run_terms)
-    benchmarks = benchmarks_of_runs(survey, everyone, measures, resamples)
+    with working("Comparing with the baselines"):
+        benchmarks = benchmarks_of_runs(survey, everyone, measures, resamples)
     for name, of_run in benchmarks.items():
         measures[name] |= {
             Key(key.scenario, key.metric + BASELINE_SUFFIX): best.measure

@@ -4,14 +4,17 @@ import numpy as np
 import pandas as pd
 
 from pwyw_stats.errors import NotEstimableError, PwywError
+from pwyw_stats.estimation.model_arrays import ModelArrays
 from pwyw_stats.estimation.resampling.bootstrap import Refitter
 from pwyw_stats.inference.intervals import ConfidenceSet, critical_value
-from pwyw_stats.inference.resampling import Resamples
+from pwyw_stats.inference.resampling import FEWEST_REPS, Resamples
 from pwyw_stats.linalg.arrays import Floats, Mask
 from pwyw_stats.linalg.orthonormal import redundant_columns
 from pwyw_stats.models.fit import Fit
 
 _MOST_FAILED_SHARE = 0.1
+# In standard errors. An error of this size changes a variance by about 1%.
+_LARGEST_ERROR = 0.1
 _HUMANS_ALONE = "the coefficients use only the humans' answers"
 
 
@@ -81,13 +84,39 @@ def _draws(fit: Fit, people: Mask, resamples: Resamples) -> pd.DataFrame:
         indices.append(fit.estimates.position(term))
         names.append(("error", term))
     values: Floats = np.full((resamples.reps + 1, len(names)), np.nan)
-    if (
-        rows[arrays.observed].sum() > len(names)
-        and not arrays.resampled(rows.astype(float)).why_not_estimable()
-    ):
-        part = arrays.resampled(rows.astype(float))
-        if not any(redundant_columns(matrix).any() for matrix in (part.z, part.x) if matrix.size):
-            refit = Refitter(part, fit.family, fit.estimates)
-            values = resamples.apply(lambda counts: refit(counts[:, used][:, rows]))[:, indices]
+    part = arrays.resampled(rows.astype(float)) if rows[arrays.observed].sum() > len(names) else None
+    if part and not part.why_not_estimable() and _has_full_rank(part):
+        members = np.flatnonzero(used & people)
+        refit = Refitter(part, fit.family, fit.estimates)
+        trials = Resamples(len(members), FEWEST_REPS, resamples.seed)
+        refits = trials.apply(refit)[:, indices]
+        influence = _influence_if_linear(fit, part, indices, trials, refits)
+        if influence is None:
+            values = resamples.apply(lambda counts: refit(counts.take(members, axis=1)))[:, indices]
+        else:
+            totals = resamples.apply(lambda counts: counts.take(members, axis=1) @ influence)
+            values = refits[0] + totals - totals[0]
     values[:, np.flatnonzero(fit.estimates.separating)] = np.nan
     return pd.DataFrame(values, columns=pd.MultiIndex.from_tuples(names, names=["equation", "term"]))
+
+
+def _has_full_rank(arrays: ModelArrays) -> bool:
+    return not any(redundant_columns(matrix).any() for matrix in (arrays.z, arrays.x) if matrix.size)
+
+
+def _influence_if_linear(
+    fit: Fit, part: ModelArrays, indices: list[int], trials: Resamples, refits: Floats
+) -> Floats | None:
+    """Return each person's influence on the coefficients, if it predicts their `refits` to some `trials`.
+
+    A resample's coefficients are then sums of influences, as they tend to be in a large sample. For a model
+    of bids with 2,500 humans among 10,000 people, that takes 0.5 seconds instead of 8.
+    """
+    if np.isnan(refits).any():
+        return None
+    estimates = fit.family.estimate(part, near=fit.estimates)
+    influence = estimates.influence().of_rows(np.arange(trials.n), indices)
+    totals = trials.totals(influence)
+    errors = (refits[1:] - refits[0]) - (totals[1:] - totals[0])
+    is_linear = (errors**2).mean(axis=0) < _LARGEST_ERROR**2 * (influence**2).sum(axis=0)
+    return influence if is_linear.all() else None

@@ -20,6 +20,7 @@ from pwyw_stats.models.fitting import fit_frame
 from pwyw_stats.models.nonparametric.result import standard_errors_sentence
 from pwyw_stats.models.options import InferenceRule
 from pwyw_stats.models.samples.builder import SampleBuilder, dropped_sentences
+from pwyw_stats.progress import working
 from pwyw_stats.provenance import SYNTHETIC_NOTICE
 from pwyw_stats.runs.run import Run, by_person, require_one_row_each, require_runs, with_answers_of
 from pwyw_stats.survey.design import scenario_design
@@ -217,7 +218,8 @@ def combine(
         try:
             is_human = survey.data[declared.opening].notna().to_numpy()
             human = fit_frame(family, survey.data)
-            table, of_table = combine_coefficients(human, simulated, is_human, resamples, level)
+            with working("Resampling the coefficients"):
+                table, of_table = combine_coefficients(human, simulated, is_human, resamples, level)
             notes += of_table
         except NotEstimableError as error:
             notes.append(f"The coefficients are not estimable. {error.message}")

@@ -110,3 +110,12 @@ def test_series_with_consecutive_ids_may_differ_in_length(people):
 def test_a_ragged_list_is_refused():
     with pytest.raises(pw.DataError):
         pw.wtp_agreement([[1, 2], [3]], np.arange(20))
+
+
+def test_amounts_that_are_stored_as_logs_are_combined_in_money(tmp_path, people):
+    logs = people.assign(paid=np.log(people.paid))
+    (tmp_path / "study.toml").write_text(HEAD + LOGS)
+    survey = pw.prepare(pw.load_study(tmp_path / "study.toml"), logs.assign(paid=logs.paid[:100]))
+    mean = pw.combine(survey, pw.read_run(survey, logs), "shop", reps=20).means["mean_amount"]
+    assert mean.human_estimate == pytest.approx(people.paid[:100].mean())
+    assert mean.estimate == pytest.approx(people.paid.mean(), rel=0.01)

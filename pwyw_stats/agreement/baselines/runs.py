@@ -53,10 +53,8 @@ def baseline_runs(survey: Survey, seed: int) -> list[Run]:
     if all(frame is not None for frame in modelled):
         answers[MODELLED] = pd.concat(modelled, axis=1).combine_first(answers[COMMONEST])[humans.columns]
     everyone = pd.Series(True, humans.index)
-    return [
-        Run(name, frame, everyone, survey.ids, humans[[]], is_baseline=True)
-        for name, frame in answers.items()
-    ]
+    ids, forecasts = survey.ids, humans[[]]
+    return [Run(name, frame, everyone, ids, forecasts, is_baseline=True) for name, frame in answers.items()]
 
 
 def _following_its_own_bids(survey: Survey, rule: _Rule) -> pd.DataFrame:

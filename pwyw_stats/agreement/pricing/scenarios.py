@@ -23,6 +23,7 @@ from pwyw_stats.inference.sampling import SamplingDesign
 from pwyw_stats.models.fitting import fit_frame
 from pwyw_stats.models.samples.builder import SampleBuilder
 from pwyw_stats.phrases import Phrase, joined
+from pwyw_stats.progress import progress
 from pwyw_stats.runs.other_people import OtherPeople
 from pwyw_stats.runs.run import Run, said_yes, with_answers_of
 from pwyw_stats.survey.design import model_with_design, scenario_design
@@ -47,7 +48,7 @@ def run_wtp(
 ) -> WtpResults:
     """Return the agreement of each run in each scenario with money, or the reason why there is none."""
     results: dict[tuple[str, str], WtpAgreement | PwywError] = {}
-    for run in runs:
+    for run in progress(runs, "Comparing willingness to pay"):
         for name, scenario in survey.study.scenarios.items():
             try:
                 if scenario.amount or scenario.bids:

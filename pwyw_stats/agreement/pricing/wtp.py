@@ -28,6 +28,7 @@ from pwyw_stats.models.fit import Fit
 from pwyw_stats.models.formulas.columns import as_numbers
 from pwyw_stats.models.samples.builder import SampleBuilder, dropped_sentences
 from pwyw_stats.phrases import Phrase
+from pwyw_stats.progress import working
 from pwyw_stats.provenance import SYNTHETIC_NOTICE, has_synthetic_column
 
 QUANTITIES = {
@@ -331,7 +332,8 @@ def wtp_agreement(
     for who, side, n_rows in (("human", humans, len(data)), ("simulated", twins, len(twin_data))):
         if side.n < n_rows:
             notes.append(f"The {who} amount is missing in {counted(n_rows - side.n, 'row')}.")
-    result = agreement_of_markets(humans, twins, cost, bool(paired), reps, seed)
+    with working("Resampling the demand curves"):
+        result = agreement_of_markets(humans, twins, cost, bool(paired), reps, seed)
     description = result.description
     if names.names:
         whom = "both samples" if paired else "the humans only"
