@@ -1,5 +1,6 @@
 """The agreement on willingness to pay for each product, and for a seller of them all."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from pwyw_stats.agreement.pricing.markets import HUMANS, LOWER_BOUND, TWINS, Market, amount_market
 from pwyw_stats.agreement.pricing.offers import Offers
 from pwyw_stats.agreement.pricing.revenue import RevenueKept
-from pwyw_stats.agreement.pricing.scenarios import MOST_BIDS, scenario_markets
+from pwyw_stats.agreement.pricing.scenarios import MOST_BIDS, scenario_market, twin_market
 from pwyw_stats.agreement.pricing.wtp import REPS, WtpAgreement, agreement_of_markets
 from pwyw_stats.errors import NotEstimableError, PwywError
 from pwyw_stats.inference.sampling import SamplingDesign
@@ -54,8 +55,20 @@ class ProductsWtp(WtpAgreement):
         return pd.concat(curves, names=["product"]).reset_index(0).reset_index(drop=True)
 
 
-def products_wtp(survey: Survey, run: Run, scenario: Scenario, seed: int) -> ProductsWtp:
-    """Compare a run with the humans in one scenario, for each product and pooled."""
+def products_wtp(
+    survey: Survey, runs: Sequence[Run], scenario: Scenario, seed: int
+) -> dict[Run, WtpAgreement | PwywError]:
+    """Compare each run with the humans in one scenario, for each product and pooled."""
+    results: dict[Run, WtpAgreement | PwywError] = {}
+    for run in runs:
+        try:
+            results[run] = _compared(survey, run, scenario, seed)
+        except PwywError as reason:
+            results[run] = reason
+    return results
+
+
+def _compared(survey: Survey, run: Run, scenario: Scenario, seed: int) -> ProductsWtp:
     study = survey.study
     products = study.products
     assert products
@@ -75,8 +88,9 @@ def products_wtp(survey: Survey, run: Run, scenario: Scenario, seed: int) -> Pro
         try:
             if scenario.bids and frames[0][scenario.bids[0]].nunique() > MOST_BIDS:
                 raise NotEstimableError(_TOO_MANY_BIDS)
-            markets = scenario_markets(study, scenario, frames, (design, design))
-            results[product] = agreement_of_markets(*markets, costs[product], True, REPS, seed)
+            of_humans = scenario_market(study, scenario, frames[0], design, HUMANS)
+            of_twins = twin_market(study, scenario, frames[1], design, of_humans)
+            results[product] = agreement_of_markets(of_humans, of_twins, costs[product], True, REPS, seed)
         except PwywError as reason:
             results[product] = reason
 

@@ -1,7 +1,8 @@
 """The share of the best profit that a seller keeps by taking the price from simulated respondents."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +18,13 @@ _SURVEY_SIZES = (1, 2, 3, 5, 8, 13, 20, 35, 60, 100, 200, 400)
 # The simulated surveys of each size have about this many people in all, but they are never fewer than 100.
 _SURVEYED = 5000
 _FEWEST_SURVEYS = 100
+
+
+class Twins(NamedTuple):
+    """The market of some simulated respondents, and whether each is `paired` with a human."""
+
+    market: Market
+    paired: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +47,8 @@ class RevenueKept:
     kept_by_size: Floats
 
     @classmethod
-    def of(cls, humans: Market, twins: Market, cost: float, paired: bool, reps: int, seed: int) -> Self:
+    def of_each(cls, humans: Market, runs: Sequence[Twins], cost: float, reps: int, seed: int) -> list[Self]:
+        """Judge the prices of several runs, on the same folds and resamples of the humans."""
         demand = humans.demand
         best_price = demand.best_prices(demand.shares, cost)
         if np.isnan(best_price).all():
@@ -48,7 +57,7 @@ class RevenueKept:
             raise NotEstimableError(
                 Phrase("No human would pay more than the cost of {cost:,.10g}.", cost=cost)
             )
-        at_twins_price, benchmark = _cross_validated(humans, twins, cost, seed)
+        *at_twins_price, benchmark = _cross_validated(humans, runs, cost, seed)
         if not benchmark > 0:
             raise NotEstimableError(
                 Phrase("Too few humans would buy, so a price cannot be evaluated by cross-validation.")
@@ -56,15 +65,20 @@ class RevenueKept:
         optimism = demand.profit(demand.shares, best_price, cost).item() / benchmark
 
         # With the same seed, a twin is drawn whenever its human is.
-        twin_curves = twins.curves.draws(reps, 2 * seed + (not paired))
-        twin_prices = np.concatenate([twins.demand.best_prices(each, cost) for each in twin_curves])
+        twin_prices = np.array(
+            [
+                _best_prices(twins, twins.curves.draws(reps, 2 * seed + (not paired)), cost)
+                for twins, paired in runs
+            ]
+        )
         profits = []
         first = 0
         for shares in humans.curves.draws(reps, 2 * seed):
-            prices = (twin_prices[first : first + len(shares)], demand.best_prices(shares, cost), best_price)
-            profits.append([demand.profit(shares, each, cost) for each in prices])
+            own_prices = demand.best_prices(shares, cost), best_price.repeat(len(shares))
+            prices = np.vstack([twin_prices[:, first : first + len(shares)], *own_prices])
+            profits.append(demand.profit(shares, prices, cost))
             first += len(shares)
-        earned, highest, at_best_price = np.hstack(profits)
+        earned, (highest, at_best_price) = np.split(np.hstack(profits), [-2])
 
         rng = np.random.default_rng(seed)
         unseen = 0
@@ -76,10 +90,13 @@ class RevenueKept:
         with np.errstate(divide="ignore", invalid="ignore"):
             low_draws = earned / highest
             high_draws = max(optimism, 1) * (earned + unseen) / at_best_price
-        n_units = min(humans.curves.n_units, twins.curves.n_units)
+        n_units = [min(humans.curves.n_units, twins.curves.n_units) for twins, _ in runs]
         sizes, profit_by_size = _learning_curve(humans, cost, rng)
         kept_by_size = np.maximum.accumulate(np.append(profit_by_size / benchmark, 1).clip(0, 1))
-        return cls(at_twins_price / benchmark, benchmark, low_draws, high_draws, n_units, sizes, kept_by_size)
+        return [
+            cls(profit / benchmark, benchmark, low, high, n, sizes, kept_by_size)
+            for profit, low, high, n in zip(at_twins_price, low_draws, high_draws, n_units, strict=True)
+        ]
 
     def share(self, level: float) -> TidyEstimate:
         estimate = float(np.clip(round(self.ratio, 12), 0, 1))
@@ -99,23 +116,26 @@ class RevenueKept:
         return float(np.exp(np.interp(kept, self.kept_by_size, np.log(self.sizes), left=-np.inf)).round(9))
 
 
-def _cross_validated(humans: Market, twins: Market, cost: float, seed: int) -> tuple[float, float]:
-    """Return the mean profit among held-out humans, at the twins' price and at the other humans' price."""
-    twin_prices = np.concatenate(
-        [twins.demand.best_prices(each, cost) for each, _ in twins.curves.splits(seed)]
-    )
-    demand = humans.demand
+def _best_prices(market: Market, curves: Iterable[Floats], cost: float) -> Floats:
+    return np.concatenate([market.demand.best_prices(batch, cost) for batch in curves])
+
+
+def _cross_validated(humans: Market, runs: Sequence[Twins], cost: float, seed: int) -> Floats:
+    """Return the mean profit among held-out humans, at each run's price and then at the other humans'."""
+    twin_prices = [
+        _best_prices(twins, (training for training, _ in twins.curves.splits(seed)), cost)
+        for twins, _ in runs
+    ]
     profits = []
     first = 0
     for training, test in humans.curves.splits(seed):
         # Samples of different people may have different numbers of folds.
-        prices = twin_prices.take(first + np.arange(len(test)), mode="wrap")
-        own_prices = demand.best_prices(training, cost)
-        profits.append([demand.profit(test, prices, cost), demand.profit(test, own_prices, cost)])
+        prices = [each.take(first + np.arange(len(test)), mode="wrap") for each in twin_prices]
+        prices.append(humans.demand.best_prices(training, cost))
+        profits.append(humans.demand.profit(test, np.array(prices), cost))
         first += len(test)
     # A fold in which nobody was asked about a price cannot judge it.
-    at_twins_price, at_own_price = np.ma.masked_invalid(np.hstack(profits)).mean(axis=1).filled(0)
-    return at_twins_price, at_own_price
+    return np.asarray(np.ma.masked_invalid(np.hstack(profits)).mean(axis=1).filled(0))
 
 
 def _answers_per_price(market: Market) -> float:

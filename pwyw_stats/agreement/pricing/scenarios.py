@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pwyw_stats.agreement.pricing.markets import HUMANS, TWINS, Market, amount_market, bid_market
 from pwyw_stats.agreement.pricing.offers import Offers
+from pwyw_stats.agreement.pricing.revenue import Twins
 from pwyw_stats.agreement.pricing.wtp import (
     ESTIMATE_COLUMNS,
     QUANTITIES,
     REPS,
     WtpAgreement,
     agreement_of_fits,
-    agreement_of_markets,
+    agreements_of_markets,
 )
 from pwyw_stats.agreement.reasons import with_reasons
 from pwyw_stats.errors import NotEstimableError, PwywError
@@ -23,7 +24,7 @@ from pwyw_stats.inference.sampling import SamplingDesign
 from pwyw_stats.models.fitting import fit_frame
 from pwyw_stats.models.samples.builder import SampleBuilder
 from pwyw_stats.phrases import Phrase, joined
-from pwyw_stats.progress import progress
+from pwyw_stats.progress import working
 from pwyw_stats.runs.other_people import OtherPeople
 from pwyw_stats.runs.run import Run, said_yes, with_answers_of
 from pwyw_stats.survey.design import model_with_design, scenario_design
@@ -35,6 +36,9 @@ WtpResults = Mapping[tuple[str, str], WtpAgreement | PwywError]
 WTP_COLUMNS = ["run", "scenario", "quantity", *ESTIMATE_COLUMNS, "not_estimable"]
 # With more different bids than this, the share who accept each of them is too noisy to be a demand curve.
 MOST_BIDS = 20
+_CALIBRATED = Phrase(
+    "A calibrated run takes its amounts from the humans, so it cannot be tested against them."
+)
 _NEEDS_MODEL = Phrase(
     "With more than {most} different bids, demand is estimated from the scenario's model.", most=MOST_BIDS
 )
@@ -44,18 +48,16 @@ def run_wtp(
     survey: Survey,
     runs: Sequence[Run],
     seed: int,
-    compare: Callable[[Survey, Run, Scenario, int], WtpAgreement],
+    compare: Callable[[Survey, Sequence[Run], Scenario, int], Mapping[Run, WtpAgreement | PwywError]],
 ) -> WtpResults:
     """Return the agreement of each run in each scenario with money, or the reason why there is none."""
-    results: dict[tuple[str, str], WtpAgreement | PwywError] = {}
-    for run in progress(runs, "Comparing willingness to pay"):
-        for name, scenario in survey.study.scenarios.items():
-            try:
-                if scenario.amount or scenario.bids:
-                    results[run.name, name] = compare(survey, run, scenario, seed)
-            except PwywError as reason:
-                results[run.name, name] = reason
-    return results
+    with working("Comparing willingness to pay"):
+        results = {
+            name: compare(survey, runs, scenario, seed)
+            for name, scenario in survey.study.scenarios.items()
+            if runs and (scenario.amount or scenario.bids)
+        }
+    return {(run.name, name): results[name][run] for run in runs for name in results}
 
 
 def wtp_frame(results: WtpResults) -> pd.DataFrame:
@@ -68,60 +70,85 @@ def wtp_frame(results: WtpResults) -> pd.DataFrame:
         else:
             estimates = result.tidy()
             reasons = result.not_estimable
-        for row in estimates.assign(run=run, scenario=scenario).to_dict("records"):
+        for values in estimates.to_numpy():
+            row = dict(zip(estimates.columns, values, strict=True), run=run, scenario=scenario)
             rows.append(row | {"not_estimable": reasons.get(row["quantity"], "")})
     return with_reasons(rows, WTP_COLUMNS, "not_estimable")
 
 
-def scenario_wtp(survey: Survey, run: Run, scenario: Scenario, seed: int) -> WtpAgreement:
-    """Compare a run with the humans in one scenario, under the study's weights, strata and clusters.
+def scenario_wtp(
+    survey: Survey, runs: Sequence[Run], scenario: Scenario, seed: int
+) -> dict[Run, WtpAgreement | PwywError]:
+    """Compare each run with the humans in one scenario, under the study's weights, strata and clusters.
 
-    The survey is `expanded`, and the run is lined up with it.
+    The survey is `expanded`, and the runs are lined up with it.
     """
-    if run.is_calibrated:
-        raise NotEstimableError(
-            Phrase("A calibrated run takes its amounts from the humans, so it cannot be tested against them.")
-        )
-    study = survey.study
+    results: dict[Run, WtpAgreement | PwywError] = dict.fromkeys(runs, NotEstimableError(_CALIBRATED))
+    runs = [run for run in runs if not run.is_calibrated]
     answered = survey.data[survey.data[scenario.opening].notna()]
-    people = SampleBuilder.from_frame(answered, scenario_design(study, survey.data, scenario))
-    human_data = answered[people.used]
-    design = people.design()
-    paired = not isinstance(run, OtherPeople)
-    if isinstance(run, OtherPeople):
-        twin_data = run.own_answers
-        twin_design = run.design
-    else:
-        twin_data = with_answers_of(survey, run).loc[human_data.index]
-        twin_design = design
-        if run.is_guided and scenario.participation:
-            # A human-guided run has the humans' choices even for people whom it lacks.
-            twin_data = twin_data.assign(**{scenario.opening: twin_data[scenario.opening].where(run.present)})
+    try:
+        people = SampleBuilder.from_frame(answered, scenario_design(survey.study, survey.data, scenario))
+        human_data, design = answered[people.used], people.design()
+        needs_model = scenario.bids and human_data[scenario.bids[0]].nunique() > MOST_BIDS
+        humans = None if needs_model else scenario_market(survey.study, scenario, human_data, design, HUMANS)
+    except PwywError as reason:
+        return results | dict.fromkeys(runs, reason)
 
-    if scenario.bids and human_data[scenario.bids[0]].nunique() > MOST_BIDS:
-        result = _from_models(survey, run, scenario, (human_data, twin_data), seed)
-    else:
-        humans, twins = scenario_markets(study, scenario, (human_data, twin_data), (design, twin_design))
-        result = agreement_of_markets(humans, twins, scenario.cost, paired, REPS, seed)
+    sides = {}
+    for run in runs:
+        data = _answers_of(survey, run, scenario, human_data.index)
+        try:
+            if humans is None:
+                results[run] = _from_models(survey, run, scenario, (human_data, data), seed)
+            else:
+                own_design = run.design if isinstance(run, OtherPeople) else design
+                twins = twin_market(survey.study, scenario, data, own_design, humans)
+                sides[run] = Twins(twins, paired=not isinstance(run, OtherPeople))
+        except PwywError as reason:
+            results[run] = reason
+    if humans and sides:
+        agreements = agreements_of_markets(humans, list(sides.values()), scenario.cost, REPS, seed)
+        results.update(zip(sides, agreements, strict=True))
+    return {
+        run: result if isinstance(result, PwywError) else _with_notes(result, survey, run, scenario)
+        for run, result in results.items()
+    }
+
+
+def _answers_of(survey: Survey, run: Run, scenario: Scenario, humans: "pd.Index[Any]") -> pd.DataFrame:
+    """Return the rows of a run's own people, or of the twins of these humans."""
+    if isinstance(run, OtherPeople):
+        return run.own_answers
+    data = with_answers_of(survey, run)
+    if run.is_guided and scenario.participation:
+        # A human-guided run has the humans' choices even for people whom it lacks.
+        data[scenario.opening] = data[scenario.opening].where(run.present)
+    return data.loc[humans]
+
+
+def _with_notes(result: WtpAgreement, survey: Survey, run: Run, scenario: Scenario) -> WtpAgreement:
     notes = result.notes
     if run.is_guided and scenario.participation:
         notes += ("A human-guided run states only the amounts. Who takes part is copied from the humans.",)
-    if paired and result.simulated_market.n < result.human_market.n:
+    if not isinstance(run, OtherPeople) and result.simulated_market.n < result.human_market.n:
         notes += ("Some twins gave no answer. The humans' mean and demand still include their humans.",)
     return replace(result, notes=notes, synthetic=survey.synthetic or run.synthetic)
 
 
-def scenario_markets(
-    study: Study, scenario: Scenario, frames: Sequence[pd.DataFrame], designs: Sequence[SamplingDesign]
-) -> tuple[Market, Market]:
-    """Return the demand of the humans and that of the twins, given each side's answers and design."""
-    humans, twins = map(partial(_market, study, scenario), frames, designs, (HUMANS, TWINS))
+def twin_market(
+    study: Study, scenario: Scenario, data: pd.DataFrame, design: SamplingDesign, humans: Market
+) -> Market:
+    """Return the demand of simulated respondents, who must have answered the same bids as the `humans`."""
+    twins = scenario_market(study, scenario, data, design, TWINS)
     if scenario.bids and not np.array_equal(humans.demand.prices, twins.demand.prices):
         raise NotEstimableError(Phrase("The run did not answer the same set of bids as the humans."))
-    return humans, twins
+    return twins
 
 
-def _market(study: Study, scenario: Scenario, data: pd.DataFrame, design: SamplingDesign, who: str) -> Market:
+def scenario_market(
+    study: Study, scenario: Scenario, data: pd.DataFrame, design: SamplingDesign, who: str
+) -> Market:
+    """Return one side's demand, from its bids or its amounts."""
     if scenario.bids:
         if scenario.bids[0] not in data:
             raise NotEstimableError(

@@ -1,7 +1,7 @@
 """Whether simulated respondents get willingness to pay right, and what a price taken from them would earn."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from pwyw_stats.agreement.pairing import design_arguments, lined_up
 from pwyw_stats.agreement.pricing.markets import HUMANS, TWINS, Market, amount_market, fit_market
 from pwyw_stats.agreement.pricing.offers import Offers
-from pwyw_stats.agreement.pricing.revenue import RevenueKept
+from pwyw_stats.agreement.pricing.revenue import RevenueKept, Twins
 from pwyw_stats.display import Display, Displayed, format_number
 from pwyw_stats.errors import NotEstimableError, OptionError
 from pwyw_stats.estimation.pricing import ModelDemand
@@ -348,18 +348,32 @@ def agreement_of_markets(
     humans: Market, twins: Market, cost: float, paired: bool, reps: int, seed: int
 ) -> WtpAgreement:
     """Compare two sides, each with its mean and its demand curve."""
-    kept: RevenueKept | NotEstimableError
+    return agreements_of_markets(humans, [Twins(twins, paired)], cost, reps, seed)[0]
+
+
+def agreements_of_markets(
+    humans: Market, runs: Sequence[Twins], cost: float, reps: int, seed: int
+) -> list[WtpAgreement]:
+    """Compare several runs with the same humans."""
+    shares_kept: Sequence[RevenueKept | NotEstimableError]
     try:
-        kept = RevenueKept.of(humans, twins, cost, paired, reps, seed)
+        shares_kept = RevenueKept.of_each(humans, runs, cost, reps, seed) if runs else []
     except NotEstimableError as reason:
-        kept = reason
-    human_price, twin_price = (
-        side.demand.best_prices(side.demand.shares, cost).item() for side in (humans, twins)
-    )
-    people = "are paired by person" if paired else "are treated as independent"
-    description = f"Human and simulated willingness to pay. The two samples {people}."
-    notes = tuple(_notes(humans, twins, human_price, twin_price))
-    return WtpAgreement(cost, paired, human_price, twin_price, description, notes, False, humans, twins, kept)
+        shares_kept = [reason] * len(runs)
+    agreements = []
+    for (twins, paired), kept in zip(runs, shares_kept, strict=True):
+        human_price, twin_price = (
+            side.demand.best_prices(side.demand.shares, cost).item() for side in (humans, twins)
+        )
+        people = "are paired by person" if paired else "are treated as independent"
+        description = f"Human and simulated willingness to pay. The two samples {people}."
+        notes = tuple(_notes(humans, twins, human_price, twin_price))
+        agreements.append(
+            WtpAgreement(
+                cost, paired, human_price, twin_price, description, notes, False, humans, twins, kept
+            )
+        )
+    return agreements
 
 
 def agreement_of_fits(human: Fit, simulated: Fit, cost: float, reps: int, seed: int) -> WtpAgreement:
