@@ -110,7 +110,7 @@ def _influence_if_linear(
     """Return each person's influence on the coefficients, if it predicts their `refits` to some `trials`.
 
     A resample's coefficients are then sums of influences, as they tend to be in a large sample. For a model
-    of bids with 2,500 humans among 10,000 people, that takes 0.5 seconds instead of 8.
+    of bids with 5,000 humans among 20,000 people, that takes 0.4 seconds instead of 6.
     """
     if np.isnan(refits).any():
         return None

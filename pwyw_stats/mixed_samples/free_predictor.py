@@ -42,34 +42,20 @@ class FreePredictor:
         usual = np.empty((len(columns), 0)) if usual is None else usual
         return cls(usual, np.column_stack([usual, *_terms(columns)]))
 
-    def among(self, rows: Mask) -> "Selection":
-        """Return the start of the selection of terms, which all the runs with these people share."""
-        most_terms = min(int(rows.sum()) // _PEOPLE_PER_TERM, _MOST_TERMS)
-        pool = _normalised(self.candidates[rows])
-        basis = np.empty((len(pool), 0))
-        if 0 < self.usual.shape[1] <= most_terms / 2:
-            vectors, sizes, _ = np.linalg.svd(_normalised(self.usual[rows]), full_matrices=False)
-            basis = vectors[:, sizes > 1e-6]
-        return Selection(rows, most_terms, basis, pool, _residual_sum_of_squares(pool, basis))
-
-
-class Selection(NamedTuple):
-    """The `basis` of the usual terms, and a `pool` of candidates with the share of each that it `leaves`."""
-
-    rows: Mask
-    most_terms: int
-    basis: Floats
-    pool: Floats
-    leaves: Floats
-
-    def unexplained(self, human: Floats, run: Floats) -> Unexplained:
+    def unexplained(self, human: Floats, run: Floats, rows: Mask) -> Unexplained:
         """Return both residuals after forward double selection (Belloni, Chernozhukov and Hansen 2014).
 
         A term enters if it predicts either side. So a column that the run only repeats is selected even if it
         does not predict the humans, and the run then has no residual.
         """
-        rows, most_terms, basis, pool, unexplained = self
+        pool = _normalised(self.candidates[rows])
         n = len(pool)
+        most_terms = min(n // _PEOPLE_PER_TERM, _MOST_TERMS)
+        basis = np.empty((n, 0))
+        if 0 < self.usual.shape[1] <= most_terms / 2:
+            vectors, sizes, _ = np.linalg.svd(_normalised(self.usual[rows]), full_matrices=False)
+            basis = vectors[:, sizes > 1e-6]
+        unexplained = _residual_sum_of_squares(pool, basis)
         residuals = _normalised(np.column_stack([human[rows], run[rows]]))
         residuals -= basis @ (basis.T @ residuals)
         chosen: list[Floats] = []

@@ -153,7 +153,7 @@ def plan_study(
     require_humans(y)
     free = FreePredictor.from_columns(_lined_up(covariates, human, simulated, len(answers)))
     correlation, _, _, lowest, _ = partial_correlation(
-        free.among(is_human).unexplained(answers, mean_imputed(guesses))
+        free.unexplained(answers, mean_imputed(guesses), is_human)
     )
     # A correlation that chance could have given promises no saving.
     explained = max(0.0, 1 - (1 - correlation**2) * (len(y) - 1) / (len(y) - 2)) if lowest > 0 else 0.0

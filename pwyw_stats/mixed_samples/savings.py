@@ -1,13 +1,12 @@
 """The share of the humans that a run could save, beyond what a free predictor saves."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from pwyw_stats.mixed_samples.free_predictor import FreePredictor, Selection
+from pwyw_stats.mixed_samples.free_predictor import FreePredictor
 from pwyw_stats.mixed_samples.means import FEWEST_HUMANS, mean_imputed
 from pwyw_stats.mixed_samples.outcomes import paired_outcomes
 from pwyw_stats.mixed_samples.planning import partial_correlation
@@ -46,19 +45,12 @@ def savings(survey: Survey, runs: Sequence[Run], scenarios: Iterable[str]) -> pd
     if not runs or len(survey.data) < FEWEST_HUMANS:
         return pd.DataFrame(columns=_COLUMNS)
     free = FreePredictor.of(survey)
-
-    # A scenario has two sets of people, all and those who pay, and most runs have the same ones.
-    @lru_cache(maxsize=2)
-    def among(people: bytes) -> Selection:
-        return free.among(np.frombuffer(people, dtype=bool))
-
     residuals = {}
     for name, run in product(scenarios, [run.for_survey(survey) for run in runs]):
         for quantity, (human, guess) in paired_outcomes(survey, run, survey.study.scenarios[name]).items():
             people = ~np.isnan(human) & run.present.to_numpy()
             if people.sum() >= FEWEST_HUMANS:
-                selection = among(people.tobytes())
-                residuals[run.name, name, quantity] = selection.unexplained(human, mean_imputed(guess))
+                residuals[run.name, name, quantity] = free.unexplained(human, mean_imputed(guess), people)
     rows = []
     for key, pair in residuals.items():
         tidy = partial_correlation(pair)

@@ -61,7 +61,7 @@ class ColumnRules:
             coded = [commonest_codes(ratios, _MOST_ANSWERS) for ratios in (given / scales).round(10)]
             codes = np.array([each for each, _ in coded])
             hits, modes = _modes(codes, np.zeros_like(codes), self._folds)
-            multiples = [ratios[each] for (_, ratios), each in zip(coded, modes, strict=True)]
+            multiples = np.array([ratios[each] for (_, ratios), each in zip(coded, modes, strict=True)])
             yield hits, (multiples * scales).round(4)
 
 

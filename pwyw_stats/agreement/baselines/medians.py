@@ -29,7 +29,7 @@ def fold_medians(values: Floats, folds: Integers, groups: Integers | None = None
     cells = groups + (sizes.cumsum() - sizes)[:, None]
 
     # The values of all rules are laid end to end, sorted by group and then by size.
-    by_size = values.argsort(axis=1)
+    by_size = np.fmin(values, np.inf).argsort(axis=1)  # Without NaN, the sort is several times as fast.
     ordered = np.broadcast_to(np.take_along_axis(values, by_size, axis=1), groups.shape)
     is_known = ~np.isnan(ordered)
     known_cells = np.take_along_axis(cells, by_size, axis=1)[is_known]

@@ -17,6 +17,7 @@ from pwyw_stats.models.fitting import fit_source
 from pwyw_stats.provenance import SYNTHETIC_NOTICE
 
 METRICS = ("csa", "ssa", "jaccard")
+_LABELS = ("scenario", "equation", "term")
 _OF_A_SLOPE = ("estimate", "std_error", "statistic")
 Fits: TypeAlias = Fit | Mapping[str, Fit | PwywError]
 
@@ -127,7 +128,7 @@ def slopes_by_scenario(fits: Mapping[str, Fit | PwywError]) -> pd.DataFrame:
             if equation != "error" and term != "Intercept":
                 labels.append((scenario, equation, term))
                 numbers.append((*values, position))
-    index = pd.MultiIndex.from_tuples(labels, names=["scenario", "equation", "term"])
+    index = pd.MultiIndex.from_tuples(labels, names=_LABELS)
     return pd.DataFrame(numbers, index, [*_OF_A_SLOPE, "position"], dtype=float)
 
 
@@ -136,7 +137,7 @@ def compared_terms(human: pd.DataFrame, simulated: pd.DataFrame, alpha: float) -
     index = human.index.union(simulated.index, sort=False)
     if len(index) == len(human) + len(simulated):
         raise OptionError("The two fits have no slope in common.")
-    terms: dict[str, Any] = {str(name): index.get_level_values(name) for name in human.index.names}
+    terms: dict[str, Any] = {name: index.get_level_values(name) for name in _LABELS}
     for side, slopes in (("human", human.reindex(index)), ("simulated", simulated.reindex(index))):
         terms[f"{side}_estimate"] = slopes.estimate.to_numpy()
         terms[f"{side}_statistic"] = z = slopes.statistic.to_numpy()

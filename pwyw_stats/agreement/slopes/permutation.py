@@ -38,9 +38,11 @@ def share_as_good(
     human: "pd.Series[float]", run: "pd.Series[float]", shuffles: pd.DataFrame, alpha: float
 ) -> float:
     """Return the permutation p-value of the sum of CSA, SSA and Jaccard, on the slopes of `run`."""
-    terms = run.dropna().index.intersection(human.index)
-    rows = np.vstack([run[terms].to_numpy(), shuffles[terms].dropna(how="all").to_numpy()])
-    sums = np.nansum(agreement_of_z(human[terms].to_numpy(), rows, alpha), axis=1)
+    of_run = run.reindex(human.index).to_numpy()
+    terms = ~np.isnan(of_run)
+    shuffled = shuffles.to_numpy()[:, terms]
+    rows = np.vstack([of_run[terms], shuffled[~np.isnan(shuffled).all(axis=1)]])
+    sums = np.nansum(agreement_of_z(human.to_numpy()[terms], rows, alpha), axis=1)
     return float(np.mean(sums[1:] >= sums[0] - 1e-12)) if 2 * (len(sums) - 1) > len(shuffles) else 1.0
 
 
@@ -87,14 +89,14 @@ def _shuffles(fit: Fit, rng: np.random.Generator, count: int, amounts_only: bool
 def _enough_people(arrays: ModelArrays, x: Floats, rng: np.random.Generator) -> Mask:
     """Mark a random part of a large sample, whose shuffles have the same distribution of z statistics.
 
-    Under a permutation, that distribution does not depend on the size of the sample once no group is too
+    Under a permutation, that distribution hardly depends on the size of the sample once no group is too
     small for its rarest answer. With 20,000 people, the part cuts the shuffles from 1.3 seconds to 0.3.
     """
     n = len(x)
     if n <= _FEWEST_PEOPLE:
         return np.ones(n, dtype=bool)
-    groups = _at_median(np.column_stack([arrays.z, np.nan_to_num(x)]))
-    groups = np.column_stack([np.ones(n), groups[:, groups.mean(axis=0) > _SHARE_AT_ONE_VALUE]])
+    is_usual = _at_median(np.column_stack([arrays.z, np.nan_to_num(x)]))
+    groups = np.column_stack([np.ones(n), is_usual[:, is_usual.mean(axis=0) > _SHARE_AT_ONE_VALUE]])
     # A person's leverage is about one over the size of their group.
     leverage = (orthonormal_basis(groups).columns ** 2).sum(axis=1).max() / n
     sides = [arrays.selected, ~arrays.selected, *np.atleast_2d(~_at_median(arrays.y).T)]
