@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pwyw_stats.agreement.absolute_error import absolute_errors, mean_error
+from pwyw_stats.agreement.absolute_error import absolute_errors, mean_errors
 from pwyw_stats.agreement.measure import Measure
 from pwyw_stats.agreement.paired_answers import (
     OF_PAIRS,
@@ -23,6 +23,7 @@ from pwyw_stats.display import Display, Displayed
 from pwyw_stats.errors import DataError
 from pwyw_stats.inference.resampling import Resamples
 from pwyw_stats.linalg.arrays import Floats
+from pwyw_stats.progress import working
 from pwyw_stats.provenance import SYNTHETIC_NOTICE, has_synthetic_column
 
 _ZERO_SHARES = ("human_zero_share", "simulated_zero_share")
@@ -161,8 +162,9 @@ def amount_agreement(
             "Amounts cannot be negative. Use NaN for no answer, and pass amounts, not their logs."
         )
     resamples = Resamples(len(people), reps, seed)
-    measures = amount_measures(people, twins, resamples)
-    measures["mae"] = mean_error(absolute_errors(people, twins), resamples)
+    with working("Resampling the amounts"):
+        measures = amount_measures(people, twins, resamples)
+    (measures["mae"],) = mean_errors([absolute_errors(people, twins)], resamples)
     both = ~np.isnan(people + twins)
     return AmountAgreement(
         **{name: measure.estimate for name, measure in measures.items()},

@@ -34,7 +34,7 @@ from pwyw_stats.inference.resampling import Resamples
 from pwyw_stats.messages import listing, require_choice, require_kind
 from pwyw_stats.models.fit import Fit
 from pwyw_stats.phrases import Phrase
-from pwyw_stats.progress import progress
+from pwyw_stats.progress import progress, working
 from pwyw_stats.provenance import RUN_NOTICE, SYNTHETIC_NOTICE
 from pwyw_stats.runs.other_people import NOT_THE_HUMANS, OtherPeople
 from pwyw_stats.runs.run import Run, by_person, require_runs, with_answers_of
@@ -259,7 +259,8 @@ def score(
             "Use write_report to describe the runs as a pilot."
         )
     resamples = people_resamples(survey, reps, seed)
-    everyone = [*(run.for_survey(survey) for run in runs), *baselines_by_product(survey, seed)]
+    with working("Fitting the baselines"):
+        everyone = [*(run.for_survey(survey) for run in runs), *baselines_by_product(survey, seed)]
     for name, count in Counter(
         [CEILING, *FLOORS.values(), *(run.name for run in [*everyone, *others])]
     ).items():
@@ -290,8 +291,10 @@ def score(
             z = refits.z.iloc[0]
             # A human-guided run copies the selection equation.
             slopes[run] = z[z.index.get_level_values(1) == "outcome"] if run.is_guided else z
-        terms.append(run_terms.assign(run=run.name).set_index("run").reset_index())
-    benchmarks = benchmarks_of_runs(survey, everyone, measures, resamples)
+        run_terms.insert(0, "run", run.name)
+        terms.append(run_terms)
+    with working("Comparing with the baselines"):
+        benchmarks = benchmarks_of_runs(survey, everyone, measures, resamples)
     for name, of_run in benchmarks.items():
         measures[name] |= {
             Key(key.scenario, key.metric + BASELINE_SUFFIX): best.measure
@@ -343,9 +346,11 @@ def _where_humans_chose(survey: Survey, run: Run) -> Run:
     """Blank the run's choices where the human gave none, so that both models have the same sample."""
     kept = {}
     for scenario in survey.study.scenarios.values():
-        kept[scenario.opening] = run.answers[scenario.opening].where(survey.data[scenario.opening].notna())
-        for name in scenario.answers[1:]:
-            kept[name] = run.answers[name].where(kept[scenario.opening].notna())
+        both_chose = ~np.isnan(
+            survey.data[scenario.opening].to_numpy() + run.answers[scenario.opening].to_numpy()
+        )
+        for name in (scenario.opening, *scenario.answers[1:]):
+            kept[name] = np.where(both_chose, run.answers[name], np.nan)
     return replace(run, answers=run.answers.assign(**kept))
 
 
