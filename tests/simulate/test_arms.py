@@ -12,7 +12,7 @@ import pwyw_stats as pw
 from pwyw_simulate.prompts.forecasts import Forecast, price_list, uniform_draw
 from pwyw_simulate.prompts.questions import Question
 from pwyw_simulate.service.request import Reply
-from pwyw_stats.runs.folds import assign_folds
+from pwyw_stats.inference.resampling import assign_folds
 
 AMOUNT = Question(pw.bundled_study(), "art", "A_Q2_1")
 
