@@ -29,7 +29,7 @@ def survey():
 @pytest.fixture
 def unwritten(monkeypatch):
     """`write_report` returns its contents, without the seconds that drawing them takes."""
-    monkeypatch.setattr("pwyw_stats.reporting.report.assembly.write_folder", lambda report, folder: report)
+    monkeypatch.setattr("pwyw_stats.reporting.report.assembly.write_folder", lambda report, *_: report)
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ from small_studies import answering, prepared
 import pwyw_stats as pw
 from pwyw_stats.legacy_text import make_print_safe
 from pwyw_stats.reporting.report.contents import FirstScreen, NamedTable, Report, ReportSection
+from pwyw_stats.reporting.report.drawing import DrawingPool
 from pwyw_stats.reporting.report.files import write_folder
 from pwyw_stats.reporting.report.sections.grouping import slug
 from pwyw_stats.reporting.tables.description import Cell, Row, simple_table
@@ -32,10 +33,11 @@ yes = 2
 """
 
 
-def report(title, *names):
+def write(folder, title, *names):
     table = simple_table(title, ["Mean"], [Row("Gift", (Cell("1"),))])
     section = ReportSection(title, [NamedTable(name, table) for name in names])
-    return Report(title, "", False, FirstScreen(), [], [section], [title], {}, [], [])
+    report = Report(title, "", False, FirstScreen(), [], [section], [title], {}, [], [])
+    write_folder(report, folder, DrawingPool())
 
 
 def contents(folder, pattern="*"):
@@ -52,7 +54,7 @@ def before_each_move(monkeypatch, action):
 
 @pytest.fixture
 def folder(tmp_path):
-    write_folder(report("Old", "kept", "dropped"), tmp_path / "out")
+    write(tmp_path / "out", "Old", "kept", "dropped")
     (tmp_path / "out/tables/mine.tex").write_text("my own work")
     return tmp_path / "out"
 
@@ -66,7 +68,7 @@ def test_a_locked_file_leaves_the_earlier_report_as_it_was(folder, monkeypatch, 
     before = contents(folder)
     before_each_move(monkeypatch, refuse)
     with pytest.raises(pw.OutputError, match=f"{Path(name).name}.*close it"):
-        write_folder(report("New", "kept", "added"), folder)
+        write(folder, "New", "kept", "added")
     assert contents(folder) == before
 
 
@@ -75,22 +77,22 @@ def test_a_kill_at_any_step_mixes_no_reports_and_the_next_report_recovers(folder
     with monkeypatch.context() as patch:
         # A copy of the folder is what a kill at that moment would leave.
         before_each_move(patch, lambda *_: shutil.copytree(folder, tmp_path / f"killed{next(numbers)}"))
-        write_folder(report("New", "kept", "added"), folder)
+        write(folder, "New", "kept", "added")
     new = contents(folder)
-    write_folder(report("Third", "other"), folder)
+    write(folder, "Third", "other")
     assert next(numbers) == 20
     for killed in tmp_path.glob("killed*"):
         left = contents(killed, "[!.]*")
         assert left.items() <= old.items() or left.items() <= new.items()
         assert left in (old, new) or Path("report.html") not in left
-        write_folder(report("Third", "other"), killed)
+        write(killed, "Third", "other")
         assert contents(killed) == contents(folder)
     assert (folder / "tables/mine.tex").read_text() == "my own work"
 
 
 def test_a_new_folder_that_cannot_be_filled_does_not_appear(tmp_path):
     with pytest.raises(pw.OutputError, match="Cannot write"):
-        write_folder(report("New", "fine", "long" * 70), tmp_path / "out")
+        write(tmp_path / "out", "New", "fine", "long" * 70)
     assert not list(tmp_path.iterdir())
 
 

@@ -1,7 +1,8 @@
 """Which sections a report has, and in what order."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -13,7 +14,8 @@ from pwyw_stats.messages import require_choice
 from pwyw_stats.models.fit import Fit
 from pwyw_stats.phrases import Phrase
 from pwyw_stats.progress import working
-from pwyw_stats.reporting.report.contents import FirstScreen, Report, ReportSection
+from pwyw_stats.reporting.report.contents import FirstScreen, Part, Report, ReportSection, data_notice
+from pwyw_stats.reporting.report.drawing import DrawingPool
 from pwyw_stats.reporting.report.files import write_folder
 from pwyw_stats.reporting.report.first_screen.cautions import model_cautions, refusals
 from pwyw_stats.reporting.report.first_screen.levels import levels_screen, study_wtp
@@ -46,6 +48,7 @@ from pwyw_stats.runs.other_people import OtherPeople
 from pwyw_stats.runs.run import Run, by_person, require_runs
 from pwyw_stats.survey.preparation import Survey, expanded
 from pwyw_stats.survey.study.scenarios import WHAT_TO_ADD
+from pwyw_stats.threads import thread_count
 
 _MAX_KEY_ROWS = 4
 
@@ -90,48 +93,63 @@ def write_report(
     if not study.models and not study.scenarios:
         raise StudyError(f"{study.path.name} has nothing to report yet. {WHAT_TO_ADD}")
     given = [runs] if isinstance(runs, str | os.PathLike) else list(runs)
-    all_runs = [run for run in given if isinstance(run, Run)]
     if given:
         require_runs(survey)
-    with working("Reading runs"):
-        all_runs += read_runs(survey, (path for path in given if not isinstance(path, Run)))
-
     # Bad settings are refused at once, and even where there is no run for them to apply to.
     require_choice("absent", absent, ["wrong", "omit"])
     Resamples(len(survey.data), reps, seed)
 
+    # Without runs to read and score, a worker would hardly have started when the figures are done.
+    with DrawingPool(thread_count() - 1 if given else 0) as pool:
+        all_runs = [run for run in given if isinstance(run, Run)]
+        with working("Reading runs"):
+            all_runs += read_runs(survey, (path for path in given if not isinstance(path, Run)))
+        report = _assembled(survey, all_runs, absent, reps, seed, pool)
+        return write_folder(in_language(report, study.language), Path(folder), pool)
+
+
+def _assembled(
+    survey: Survey, runs: list[Run], absent: Absent, reps: int, seed: int, pool: DrawingPool
+) -> Report:
+    study = survey.study
+    synthetic = survey.synthetic or any(run.synthetic for run in runs)
     # From here on every count is one, so no table or figure can overlook the counts.
-    all_runs = [by_person(survey, run) for run in all_runs]
+    runs = [by_person(survey, run) for run in runs]
     about_rows = row_methods(survey)
     survey = expanded(survey)
     if survey.is_pilot:
         with working("Describing the runs"):
-            sections = pilot_sections(survey, all_runs)
-            sections.insert(1, choices_section(survey, all_runs))
-        screen = with_shares(pilot_screen(study, in_order(all_runs)[0], sections), study, sections[1])
+            sections = pilot_sections(survey, runs)
+            sections.insert(1, choices_section(survey, runs))
+        screen = with_shares(pilot_screen(study, in_order(runs)[0], sections), study, sections[1])
         cautions = [caution for section in sections for caution in section.cautions]
     else:
-        sections, screen, cautions = _human_contents(survey, all_runs, absent, reps, seed)
+        begin_drawing = partial(pool.begin, notice=data_notice(synthetic, pilot=False))
+        sections, screen, cautions = _human_contents(survey, runs, absent, reps, seed, begin_drawing)
     methods = [paragraph for section in sections for paragraph in section.methods]
-    run_files = [run.file for run in all_runs if run.file]
-    report = Report(
+    run_files = [run.file for run in runs if run.file]
+    return Report(
         title=study.say(study.title),
         source=study.say(study.source),
-        synthetic=survey.synthetic or any(run.synthetic for run in all_runs),
+        synthetic=synthetic,
         first_screen=screen,
         cautions=list(dict.fromkeys(cautions)),
-        sections=[with_run_labels(each, all_runs) for each in sections if each.parts or each.findings],
+        sections=[with_run_labels(each, runs) for each in sections if each.parts or each.findings],
         methods=[*about_rows, *methods, software_sentence()],
         settings={"absent": absent, "reps": reps, "seed": seed, "language": study.language},
         inputs=[*survey.inputs, *run_files],
         protected=[*survey.protected, *run_files],
         pilot=survey.is_pilot,
     )
-    return write_folder(in_language(report, study.language), Path(folder))
 
 
 def _human_contents(
-    survey: Survey, runs: list[Run], absent: Absent, reps: int, seed: int
+    survey: Survey,
+    runs: list[Run],
+    absent: Absent,
+    reps: int,
+    seed: int,
+    begin_drawing: Callable[[list[Part]], None],
 ) -> tuple[list[ReportSection], FirstScreen, list[str]]:
     """Return the sections, the first screen and the cautions of a study that humans answered."""
     study = survey.study
@@ -147,6 +165,7 @@ def _human_contents(
             selection_section(study, fits),
             sample_section(survey, fits),
         ]
+    begin_drawing([part for section in sections for part in section.parts])
     twins = FirstScreen()
     compared = pd.DataFrame()
     scores = None
@@ -157,12 +176,15 @@ def _human_contents(
         with working("Comparing the runs"):
             sections += [other_people_section(scores), levels_section(scores), wtp_section(scores)]
             if runs:
+                # This section has the most figures.
+                amounts = amounts_section(scores)
+                begin_drawing(amounts.parts)
                 sections += [
                     agreement_section(scores, unmatched_ids(survey, runs), reps, seed),
                     verdicts_section(survey, with_calibrated, scores, reps, seed),
                     repeats_section(survey, runs),
                     bids_section(scores),
-                    amounts_section(scores),
+                    amounts,
                     run_models_section(scores),
                 ]
             twins = twins_screen(scores)

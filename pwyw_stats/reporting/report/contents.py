@@ -130,6 +130,15 @@ class FirstScreen(NamedTuple):
     notes: Sequence[str] = ()
 
 
+def data_notice(synthetic: bool, pilot: bool) -> str:
+    """Return the warning of synthetic or simulated data, which the page and every table and figure carry."""
+    if pilot and synthetic:
+        return joined([SIMULATED_NOTICE, Phrase("The people whom the simulator plays are synthetic.")])
+    if pilot:
+        return SIMULATED_NOTICE
+    return SYNTHETIC_NOTICE if synthetic else ""
+
+
 @dataclass(frozen=True)
 class Report:
     """The contents of a report. `cautions` and `methods` are in order of importance.
@@ -154,12 +163,7 @@ class Report:
 
     @property
     def notice(self) -> str:
-        """The warning of synthetic or simulated data, which the page and every table and figure carry."""
-        if self.pilot and self.synthetic:
-            return joined([SIMULATED_NOTICE, Phrase("The people whom the simulator plays are synthetic.")])
-        if self.pilot:
-            return SIMULATED_NOTICE
-        return SYNTHETIC_NOTICE if self.synthetic else ""
+        return data_notice(self.synthetic, self.pilot)
 
     @property
     def findings(self) -> list[str]:

@@ -13,15 +13,15 @@ from pwyw_stats.messages import listing
 from pwyw_stats.output import LEFTOVERS, csv_bytes, discard, write_files, writing
 from pwyw_stats.progress import progress, working
 from pwyw_stats.provenance import ORIGIN_COLUMN, SIMULATED, SYNTHETIC
-from pwyw_stats.reporting.figures.style import rendered
 from pwyw_stats.reporting.report.contents import Report
+from pwyw_stats.reporting.report.drawing import DrawingPool
 from pwyw_stats.reporting.report.page import report_page, table_markup
 from pwyw_stats.reporting.report.record import RECORD, record, unedited_outputs
 from pwyw_stats.reporting.tables import latex, web
 from pwyw_stats.reporting.tables.word import word_document
 
 
-def write_folder(report: Report, folder: Path) -> Path:
+def write_folder(report: Report, folder: Path, pool: DrawingPool) -> Path:
     """Write the report's files and return the path of its page. An edited file is never replaced."""
     for parts in (report.tables, report.figures):
         for name, count in Counter(part.name.casefold() for part in parts).items():
@@ -29,7 +29,7 @@ def write_folder(report: Report, folder: Path) -> Path:
                 raise OutputError(
                     f"Two parts of the report would be saved as {name}. Rename a table or a run."
                 )
-    contents = _contents(report)
+    contents = _contents(report, pool)
     # With the record first and the page last, a kill leaves no file unrecorded and no page without its files.
     files = {RECORD: record(report, contents)} | contents
     if os.path.lexists(folder):
@@ -87,9 +87,10 @@ def _holds_something_else(path: Path, content: bytes) -> bool:
         return path.is_file() and path.read_bytes() != content
 
 
-def _contents(report: Report) -> dict[str, bytes]:
+def _contents(report: Report, pool: DrawingPool) -> dict[str, bytes]:
     """Return the bytes of every file, by its path within the folder."""
     notice = report.notice
+    pool.begin(report.figures, notice)
     tables = {
         part.name: replace(part.table, notice=notice, label=f"tab:{part.name}") for part in report.tables
     }
@@ -104,13 +105,12 @@ def _contents(report: Report) -> dict[str, bytes]:
         files[f"tables/{name}.html"] = web.page(table.caption, body).encode()
     with working("Gathering the tables"):
         files["tables.docx"] = word_document(tables.values())
-    for figure in progress(report.figures, "Drawing figures"):
-        for ending, content in rendered(figure.draw, notice).items():
-            files[f"figures/{figure.name}.{ending}"] = content
     origin = {ORIGIN_COLUMN: SYNTHETIC if report.synthetic else SIMULATED} if notice else {}
     numbers = [each for section in report.sections for each in section.numbers.items() if len(each[1])]
     for name, frame in progress(numbers, "Writing numbers"):
         files[f"csv/{name}.csv"] = csv_bytes(frame.assign(**origin))
+    for name, formats in pool.finish(report.figures, notice).items():
+        files |= {f"figures/{name}.{ending}": content for ending, content in formats.items()}
     paragraphs = (report.translate(notice), report.translation_notice, *report.methods)
     methods = "".join(f"{text}\n\n" for text in paragraphs if text)
     # A web server seldom names the encoding of a text file, and a browser then relies on this mark.

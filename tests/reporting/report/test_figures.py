@@ -80,7 +80,7 @@ class Drawn:
     def __init__(self, folder, study, humans, **runs):
         self.survey = prepared(folder, humans, study)
         given = [pw.read_run(self.survey, run, name) for name, run in runs.items()]
-        with patch("pwyw_stats.reporting.report.assembly.write_folder", lambda report, _: report):
+        with patch("pwyw_stats.reporting.report.assembly.write_folder", lambda report, *_: report):
             report = pw.write_report(self.survey, "", runs=given, reps=20)
         self.numbers = {stem: frame for part in report.sections for stem, frame in part.numbers.items()}
         self.figures = {figure.name: figure for figure in report.figures}

@@ -178,7 +178,7 @@ def test_no_english_is_left_for_a_study_without_korean_labels(case, tmp_path, mo
     data[["id"]].assign(y=answers).to_csv(tmp_path / "r.csv", index=False)
     (tmp_path / "study.toml").write_text(TERSE_STUDY, encoding="utf-8")
     reports = []
-    monkeypatch.setattr(assembly, "write_folder", lambda report, folder: reports.append(report))
+    monkeypatch.setattr(assembly, "write_folder", lambda report, *_: reports.append(report))
     runs = ["--runs", tmp_path / "r.csv"] * (case != "humans")
     result = pwyw(
         "report", tmp_path / "study.toml", *runs, "--language", "ko", "--reps", 20, "--out", tmp_path

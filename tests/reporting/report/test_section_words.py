@@ -26,7 +26,7 @@ SETUP = {"run_model": "small", "run_condition": "sequential", "run_format": "sur
 @pytest.fixture
 def contents(monkeypatch, tmp_path):
     """Return a function that gives a report's contents, without drawing or writing them."""
-    monkeypatch.setattr(assembly, "write_folder", lambda report, folder: report)
+    monkeypatch.setattr(assembly, "write_folder", lambda report, *_: report)
     return lambda survey, runs=(), **options: pw.write_report(survey, tmp_path, runs=runs, reps=20, **options)
 
 
