@@ -28,21 +28,19 @@ def joined(parts: Iterable[str], separator: str = " ") -> Phrase:
 
 def substituted(text: str, replacements: Mapping[str, str]) -> str:
     """Replace the fields of a phrase, and of the phrases within it, that have a replacement."""
-    if not isinstance(text, Phrase):
-        return replacements.get(text, text)
-    fields = {
-        name: substituted(value, replacements) if isinstance(value, str) else value
-        for name, value in text.fields.items()
-    }
-    return Phrase(text.template, **fields)
+    return _rewritten(text, {}, replacements)
 
 
 def translated(text: str, translations: Mapping[str, str]) -> str:
     """Translate a phrase and the phrases within it. Other text, such as a user's label, stays as it is."""
+    return _rewritten(text, translations, {})
+
+
+def _rewritten(text: str, templates: Mapping[str, str], words: Mapping[str, str]) -> str:
     if not isinstance(text, Phrase):
-        return text
+        return words.get(text, text)
     fields = {
-        name: translated(value, translations) if isinstance(value, str) else value
+        name: _rewritten(value, templates, words) if isinstance(value, str) else value
         for name, value in text.fields.items()
     }
-    return translations.get(text.template, text.template).format(**fields)
+    return Phrase(templates.get(text.template, text.template), **fields)

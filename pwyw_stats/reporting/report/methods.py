@@ -17,7 +17,7 @@ from pwyw_stats.phrases import Phrase, joined, translated
 from pwyw_stats.provenance import SYNTHETIC_NOTICE
 from pwyw_stats.reporting.labels import LabelRule, given_labels, term_label, with_labels
 from pwyw_stats.reporting.report.language import languages, translation_notice, translations
-from pwyw_stats.reporting.report.sections.sentences import quoted
+from pwyw_stats.reporting.report.wording import quoted
 from pwyw_stats.reporting.tables.money import is_filled_in, leaves_out_zeros, quiet_wtp
 from pwyw_stats.reporting.tables.numbers import p_in_words
 from pwyw_stats.survey.preparation import Survey, expanded

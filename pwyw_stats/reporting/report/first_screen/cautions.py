@@ -10,8 +10,7 @@ from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.reporting.labels import with_labels
 from pwyw_stats.reporting.report.first_screen.levels import WtpEstimates
 from pwyw_stats.reporting.report.sections.human_models import Attempts, main_models, model_titles
-from pwyw_stats.reporting.report.sections.sentences import quoted
-from pwyw_stats.reporting.report.wording import currency_suffix
+from pwyw_stats.reporting.report.wording import currency_suffix, quoted
 from pwyw_stats.reporting.tables.numbers import fixed, money_decimals
 from pwyw_stats.survey.study.description import Study
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 from pwyw_stats.models.nonparametric.treatment_effects import AMOUNT, MEAN, PARTICIPATION
 from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.reporting.report.sections.effect_names import EffectNames, effect_decimals, scale_range
-from pwyw_stats.reporting.report.sections.sentences import quoted
-from pwyw_stats.reporting.report.wording import TidyRow
+from pwyw_stats.reporting.report.wording import TidyRow, quoted
 from pwyw_stats.reporting.tables.numbers import fixed
 from pwyw_stats.survey.study.description import Study
 

@@ -27,8 +27,7 @@ from pwyw_stats.reporting.report.sections.human_models import (
     stated_amounts,
 )
 from pwyw_stats.reporting.report.sections.sample import answer_findings, answer_statistics, has_weights
-from pwyw_stats.reporting.report.sections.sentences import quoted
-from pwyw_stats.reporting.report.wording import about_scenario, axis_unit, currency_suffix, from_to
+from pwyw_stats.reporting.report.wording import about_scenario, axis_unit, currency_suffix, from_to, quoted
 from pwyw_stats.reporting.tables.money import QUANTITIES, SHARES, leaves_out_zeros, quiet_wtp
 from pwyw_stats.reporting.tables.numbers import fixed, money_decimals
 from pwyw_stats.survey.design import scenario_design

@@ -12,7 +12,7 @@ from pwyw_stats.phrases import Phrase
 from pwyw_stats.reporting.report.contents import Bullets, NamedTable, Part, ReportSection
 from pwyw_stats.reporting.report.sections import grouping, score_findings, score_tables
 from pwyw_stats.reporting.report.sections.baselines import baseline_rules, with_benchmarks
-from pwyw_stats.reporting.report.sections.sentences import quoted
+from pwyw_stats.reporting.report.wording import quoted
 from pwyw_stats.runs.run import Run, run_table
 from pwyw_stats.survey.preparation import Survey
 

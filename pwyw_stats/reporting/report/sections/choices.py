@@ -20,8 +20,8 @@ from pwyw_stats.reporting.report.contents import (
     ReportSection,
 )
 from pwyw_stats.reporting.report.sections.grouping import in_order, slug
-from pwyw_stats.reporting.report.sections.sentences import about, quoted
 from pwyw_stats.reporting.report.tabulation import stacked
+from pwyw_stats.reporting.report.wording import IN_BRACKETS, about, from_to, quoted
 from pwyw_stats.reporting.tables.description import Description, Row, simple_table
 from pwyw_stats.reporting.tables.numbers import interval, number
 from pwyw_stats.runs.choice_table import choice_table, has_choices
@@ -88,7 +88,7 @@ def with_shares(screen: FirstScreen, study: Study, section: ReportSection) -> Fi
                 row["label"],
                 f"{row['estimate']:.1%}",
                 "",
-                Phrase("{low} to {high}", low=f"{row['conf_low']:.1%}", high=f"{row['conf_high']:.1%}"),
+                from_to(f"{row['conf_low']:.1%}", f"{row['conf_high']:.1%}"),
             )
             for row in leading
         ]
@@ -124,7 +124,7 @@ def _shares_table(label: str, by_source: Mapping[str, pd.DataFrame]) -> Descript
         rows.append(Row(option[0]["label"], tuple(number(100 * each["estimate"], 1) for each in option)))
         rows.append(Row("", tuple(ends)))
     rows.append(Row("Number of choices", tuple(number(shares.n.iloc[0], 0) for shares in by_source.values())))
-    note = "95% confidence intervals are in brackets."
+    note = IN_BRACKETS
     if HUMANS in by_source and len(by_source) > 1:
         note += " A run's shares use the twins of the humans who made a choice. Failed answers are left out."
     reasons = {source: shares.not_estimable.iloc[0] for source, shares in by_source.items()}
@@ -152,7 +152,7 @@ def _add_distances(section: ReportSection, scores: Scores, scenario: str) -> Non
             distances[run.name] = distance
     headings = ["Total variation distance (%)", "Same choice (%)", "Cohen's κ"]
     note = (
-        f"95% confidence intervals are in brackets. No sampling weights are used. {_DISTANCE} It uses the "
+        f"{IN_BRACKETS} No sampling weights are used. {_DISTANCE} It uses the "
         "respondents for whom both the human and the twin made a choice. In the other columns, a failed "
         "answer counts as wrong. Cohen's κ is 0 for agreement by chance alone, and 1 for perfect agreement."
     )

@@ -14,20 +14,10 @@ from pwyw_stats.models.nonparametric.treatment_result import SAME_IN_SUBGROUPS, 
 from pwyw_stats.phrases import Phrase
 from pwyw_stats.reporting.labels import level_label
 from pwyw_stats.reporting.report.contents import NamedTable, ReportSection
-from pwyw_stats.reporting.report.sections.effect_names import (
-    HOLM_NOTE,
-    PERCENT_NOTE,
-    EffectNames,
-    by_scenario,
-    effect_decimals,
-    named_rows,
-    percent_row,
-)
-from pwyw_stats.reporting.report.sections.sentences import CI_NOTE, about, quoted
-from pwyw_stats.reporting.report.tabulation import block_table
-from pwyw_stats.reporting.report.wording import TidyRow
+from pwyw_stats.reporting.report.sections.effect_names import EffectNames, by_scenario, named_rows
+from pwyw_stats.reporting.report.sections.effect_tables import comparison_table
+from pwyw_stats.reporting.report.wording import TidyRow, about, quoted
 from pwyw_stats.reporting.tables import numbers
-from pwyw_stats.reporting.tables.description import Description, Row
 from pwyw_stats.survey.preparation import Survey
 from pwyw_stats.survey.study.description import Study
 from pwyw_stats.survey.study.treatment import Treatment
@@ -35,9 +25,6 @@ from pwyw_stats.survey.study.treatment import Treatment
 _FACTORIAL_METHOD = Phrase(
     "A main effect is the effect of one factor, averaged with equal weights over the levels of the others. "
     "An interaction is the change in one factor's effect when another factor changes."
-)
-NOT_CAUSAL = Phrase(
-    "A treatment can change who pays, so a difference in the amount among payers is not a causal effect."
 )
 
 
@@ -57,7 +44,7 @@ def add_factorial(section: ReportSection, study: Study, results: Mapping[str, Tr
         return
     effects = by_scenario(study, frames)
     caption = "Main effects and interactions"
-    table = _table(
+    table = comparison_table(
         study, effects, lambda row: labels[row["scenario"], row["term"]], caption, [_FACTORIAL_METHOD]
     )
     section.parts.append(NamedTable("factorial_effects", table))
@@ -136,7 +123,9 @@ def _add_subgroups_by(
         ),
     ):
         is_folded = frame is differences
-        section.parts.append(NamedTable(stem, _table(study, frame, row_label, caption, verdicts), is_folded))
+        section.parts.append(
+            NamedTable(stem, comparison_table(study, frame, row_label, caption, verdicts), is_folded)
+        )
         section.numbers[stem] = frame
     section.numbers[f"subgroup_tests{suffix}"] = tests
     section.findings.extend(verdicts)
@@ -156,24 +145,3 @@ def _subgroup_findings(study: Study, tests: pd.DataFrame, title: str) -> Iterato
         p = numbers.p_in_words(row["p_value"])
         sentence = f"The difference in the effects by “{title}” {verdict} statistically significant ({p})."
         yield about(names.subject(row), sentence)
-
-
-def _table(
-    study: Study, effects: pd.DataFrame, label: Callable[[TidyRow], str], caption: str, notes: list[str]
-) -> Description:
-    blocks = defaultdict(list)
-    for names, row in named_rows(study, effects):
-        decimals = effect_decimals(row, row["std_error"])
-        cells = (
-            numbers.number(row["estimate"], decimals),
-            numbers.interval(row["conf_low"], row["conf_high"], decimals),
-            *(numbers.p_value(row[key], 3) for key in ("p_value", "p_adjusted")),
-        )
-        blocks[names.outcome(row)].append(Row(label(row), cells))
-        if names.is_logged(row):
-            blocks[names.outcome(row)].append(percent_row(row, len(cells)))
-    caveats: list[str] = [NOT_CAUSAL] if (effects.quantity == AMOUNT).any() else []
-    if any(names.is_logged(row) for names, row in named_rows(study, effects)):
-        caveats.append(PERCENT_NOTE)
-    headings = ("Effect", "95% CI", "p", "Adjusted p")
-    return block_table(caption, [headings], blocks, [CI_NOTE, HOLM_NOTE, *notes, *caveats])

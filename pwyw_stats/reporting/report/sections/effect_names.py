@@ -13,9 +13,14 @@ from pwyw_stats.messages import listing
 from pwyw_stats.models.nonparametric.groups import cell_label
 from pwyw_stats.models.nonparametric.treatment_effects import AMOUNT, MEAN, PARTICIPATION, REVENUE
 from pwyw_stats.phrases import Phrase, joined
-from pwyw_stats.reporting.report.sections.sentences import estimate_in_words, percent_change, quoted
 from pwyw_stats.reporting.report.tabulation import stacked
-from pwyw_stats.reporting.report.wording import TidyRow, currency_suffix
+from pwyw_stats.reporting.report.wording import (
+    TidyRow,
+    currency_suffix,
+    estimate_in_words,
+    percent_change,
+    quoted,
+)
 from pwyw_stats.reporting.tables import numbers
 from pwyw_stats.reporting.tables.description import Cell, Row
 from pwyw_stats.survey.study.description import Study

@@ -7,11 +7,9 @@ from functools import partial
 
 import pandas as pd
 
-from pwyw_stats.agreement.treatments.choices import option_codes
 from pwyw_stats.agreement.treatments.effects import DIFFERENT, SAME, TOO_NOISY
 from pwyw_stats.agreement.treatments.experiments import (
     NOT_ESTIMABLE,
-    SIDES,
     UNCERTAINTY_COLUMNS,
     human_effects,
     human_shares_test,
@@ -19,33 +17,32 @@ from pwyw_stats.agreement.treatments.experiments import (
 from pwyw_stats.errors import NotEstimableError, PwywError
 from pwyw_stats.inference.joint import JointTest
 from pwyw_stats.messages import counted, listing
-from pwyw_stats.models.nonparametric.treatment_effects import AMOUNT, MEAN, PARTICIPATION, REVENUE
+from pwyw_stats.models.nonparametric.treatment_effects import AMOUNT
 from pwyw_stats.models.nonparametric.treatment_result import TreatmentEffects
 from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.reporting.figures.effects import effects_plot
 from pwyw_stats.reporting.labels import term_label
 from pwyw_stats.reporting.report.contents import NamedFigure, NamedTable, ReportSection
-from pwyw_stats.reporting.report.sections.comparisons import NOT_CAUSAL, add_factorial, add_subgroups
-from pwyw_stats.reporting.report.sections.effect_names import (
-    HOLM_NOTE,
-    PERCENT_NOTE,
-    EffectNames,
-    by_scenario,
-    effect_decimals,
-    named_rows,
-    percent_row,
+from pwyw_stats.reporting.report.sections.comparisons import add_factorial, add_subgroups
+from pwyw_stats.reporting.report.sections.effect_names import EffectNames, by_scenario, named_rows
+from pwyw_stats.reporting.report.sections.effect_tables import (
+    NOT_CAUSAL,
+    agreement_table,
+    balance_table,
+    human_table,
+    joint_balance,
+    share_gaps,
 )
-from pwyw_stats.reporting.report.sections.sentences import (
+from pwyw_stats.reporting.report.tabulation import stacked
+from pwyw_stats.reporting.report.wording import (
     CI_NOTE,
-    IN_BRACKETS,
+    TidyRow,
     about,
+    currency_notes,
     quoted,
     split_sentences,
 )
-from pwyw_stats.reporting.report.tabulation import block_table, stacked
-from pwyw_stats.reporting.report.wording import TidyRow, currency_notes
 from pwyw_stats.reporting.tables import numbers
-from pwyw_stats.reporting.tables.description import Cell, Description, Row
 from pwyw_stats.survey.preparation import Survey
 from pwyw_stats.survey.study.description import Study
 
@@ -61,15 +58,6 @@ _VERDICTS = {
     DIFFERENT: "The difference between the two effects is statistically significant.",
     TOO_NOISY: "The data do not show whether the two effects are the same.",
 }
-_VERDICT_NOTES = (
-    f"{IN_BRACKETS} The effects use the respondents who have both a human and a simulated answer. The "
-    "difference is the simulated effect minus the human effect, paired by respondent. The ratio is the "
-    "simulated effect divided by the human effect, with Fieller's interval.",
-    "The margin of agreement is the largest difference that is treated as unimportant. The verdict is “the "
-    "same” if the confidence interval of the difference lies within the margin, and the simulated effect is "
-    "also shown to be of about the human size. Otherwise it is “different” if the difference is "
-    f"statistically significant, and “{TOO_NOISY}” if it is not.",
-)
 
 
 def effects_section(survey: Survey, compared: pd.DataFrame, simulated_by: str = "") -> ReportSection:
@@ -140,17 +128,17 @@ def effects_section(survey: Survey, compared: pd.DataFrame, simulated_by: str = 
             "confidence interval of the difference between the two effects, which is in the table."
         )
     draw = partial(effects_plot, _plotted(study, humans, compared, simulated_by))
-    table = _human_table(study, humans, bounds, title, notes + cautions)
+    table = human_table(study, humans, bounds, title, notes + cautions)
     section.parts.append(NamedFigure("treatment_effects", caption, draw))
     section.parts.append(NamedTable("treatment_effects", table))
     if len(compared):
-        section.parts.append(NamedTable("effect_agreement", _agreement_table(study, compared)))
+        section.parts.append(NamedTable("effect_agreement", agreement_table(study, compared)))
     if len(balance):
-        section.parts.append(NamedTable("treatment_balance", _balance_table(study, balance), folded=True))
+        section.parts.append(NamedTable("treatment_balance", balance_table(study, balance), folded=True))
     for name, p_value in joint.items():
         if p_value < 0.05:
             warning = Phrase("The arms may not be comparable.")
-            section.cautions.append(joined([_joint_balance(study, name, p_value), warning]))
+            section.cautions.append(joined([joint_balance(study, name, p_value), warning]))
     unbalanced = balance.term[balance.p_adjusted < 0.05].unique()
     if len(unbalanced):
         terms = listing((quoted(term_label(term, study.labels())) for term in unbalanced), 50)
@@ -165,7 +153,7 @@ def effects_section(survey: Survey, compared: pd.DataFrame, simulated_by: str = 
             {"scenario": name, **test._asdict()} for name, test in share_tests.items()
         )
     section.findings.extend(
-        [*_findings(study, humans, compared), *about_shares, *_share_gaps(study, compared)]
+        [*_findings(study, humans, compared), *about_shares, *share_gaps(study, compared)]
     )
     section.methods.append(joined(_methods(study, results, against, compared)))
     section.cautions.extend(cautions)
@@ -290,122 +278,11 @@ def same_effect(compared: pd.DataFrame, row: TidyRow) -> pd.DataFrame:
     return compared[(compared.reindex(columns=keys) == [row[key] for key in keys]).all(axis=1)]
 
 
-def _human_table(
-    study: Study, humans: pd.DataFrame, bounds: pd.DataFrame, caption: str, notes: list[str]
-) -> Description:
-    has_arms = humans.groupby("scenario").arm.nunique().max() > 1
-    is_adjusted = has_arms or any(study.scenarios[name].choice for name in humans.scenario)
-    p_columns = {"p_value": "p", "p_adjusted": "Adjusted p"} if is_adjusted else {"p_value": "p"}
-    lee_bounds = bounds.set_index(["scenario", "arm"]).to_dict("index")
-    blocks = defaultdict(list)
-    for names, row in named_rows(study, humans):
-        decimals = effect_decimals(row, row["std_error"])
-        cells = (
-            numbers.number(row["estimate"], decimals),
-            numbers.interval(row["conf_low"], row["conf_high"], decimals),
-            *(numbers.p_value(row[key], 3) for key in p_columns),
-            numbers.number(row["reference_mean"], decimals),
-            numbers.number(row["n"], 0),
-        )
-        blocks[names.outcome(row)].append(Row(names.arm(row["arm"]), cells))
-        if names.is_logged(row):
-            blocks[names.outcome(row)].append(percent_row(row, len(cells)))
-            notes = [*notes, PERCENT_NOTE]
-        if row["quantity"] == AMOUNT:
-            lee = lee_bounds[row["scenario"], row["arm"]]
-            span = " to ".join(numbers.fixed(lee[key], decimals) for key in ("lower_bound", "upper_bound"))
-            interval = numbers.interval(lee["conf_low"], lee["conf_high"], decimals)
-            lee_cells = (Cell(span), interval, numbers.p_value(lee["p_value"], 3))
-            blanks = (Cell(),) * (len(cells) - len(lee_cells))
-            blocks[names.outcome(row)].append(Row("Lee's bounds", lee_cells + blanks))
-    headings = ("Effect", "95% CI", *p_columns.values(), "Mean of the reference arm", "N")
-    notes = [*notes, HOLM_NOTE] if is_adjusted else notes
-    return block_table(caption, [headings], blocks, list(dict.fromkeys(notes)))
-
-
-def _agreement_table(study: Study, compared: pd.DataFrame) -> Description:
-    headings = ("Human", "Simulated", "Difference", "Ratio", "Margin", "N", "Verdict")
-    order = [
-        (name, quantity)
-        for name, scenario in study.scenarios.items()
-        for quantity in ("", MEAN, PARTICIPATION, REVENUE, AMOUNT, *option_codes(study, scenario))
-    ]
-
-    def rank(named: tuple[EffectNames, TidyRow]) -> tuple[int, int]:
-        names, row = named
-        arms = list(names.arms)
-        arm = arms.index(row["arm"]) if row["arm"] in arms else len(arms)
-        return order.index((row["scenario"], row["quantity"])), arm
-
-    blocks: dict[str, list[Row]] = defaultdict(list)
-    for names, row in sorted(named_rows(study, compared), key=rank):
-        blocks[names.outcome(row)] += _agreement_rows(names, row)
-    reasons = [
-        f"{listing(runs.unique())}: {reason}"
-        for reason, runs in compared[compared.verdict == NOT_ESTIMABLE].groupby("reason").run
-    ]
-    groups = [(heading,) for heading in headings]
-    notes = [*_VERDICT_NOTES, *_share_gaps(study, compared), *reasons]
-    if (compared.quantity == AMOUNT).any():
-        notes.append("The human amount is among the humans who pay, and the simulated one among such twins.")
-    return block_table("Human and simulated effects", groups, blocks, notes)
-
-
-def _agreement_rows(names: EffectNames, row: TidyRow) -> list[Row]:
-    if row["verdict"] == NOT_ESTIMABLE:
-        return [Row(row["run"], (*[Cell()] * 6, numbers.NOT_ESTIMABLE))]
-    decimals = effect_decimals(row, row["human_std_error"])
-    estimates = (
-        *(numbers.number(row[side], decimals) for side in SIDES),
-        numbers.number(row["ratio"], 2),
-        numbers.number(row["margin"], decimals),
-        numbers.number(row["n"], 0),
-        Cell("the same" if row["verdict"] == SAME else row["verdict"]),
-    )
-    intervals = (
-        *(numbers.interval(row[f"{side}_conf_low"], row[f"{side}_conf_high"], decimals) for side in SIDES),
-        numbers.interval(row["ratio_low"], row["ratio_high"], 2),
-    )
-    return [Row(names.source_label(row), estimates), Row("", intervals + (Cell(),) * 3)]
-
-
-def _balance_table(study: Study, balance: pd.DataFrame) -> Description:
-    labels = study.labels()
-    blocks = defaultdict(list)
-    for names, row in named_rows(study, balance):
-        cells = [numbers.number(row[key], 2) for key in ("mean", "reference_mean", "std_difference")]
-        cells += [numbers.p_value(row[key], 3) for key in ("p_value", "p_adjusted")]
-        title = f"{study.scenario_label(row['scenario'])}: {names.arm(row['arm'])}"
-        blocks[title].append(Row(term_label(row["term"], labels), tuple(cells)))
-    headings = ("Mean", "Reference mean", "Standardized difference", "p", "Adjusted p")
-    joint = balance.groupby("scenario", sort=False).joint_p_value.first().dropna()
-    notes = [HOLM_NOTE, *(_joint_balance(study, str(name), p) for name, p in joint.items())]
-    return block_table("Balance of the arms", [headings], blocks, notes)
-
-
-def _joint_balance(study: Study, scenario: str, p_value: float) -> str:
-    result = Phrase("The joint test that the arms are balanced gives {p}.", p=numbers.p_in_words(p_value))
-    return about(study.scenario_label(scenario), result)
-
-
 def _about_shares(study: Study, scenario: str, test: JointTest) -> str:
     subject = f"{study.scenario_label(scenario)}: The joint test that no share changes"
     if math.isnan(test.p_value):
         return f"{subject} is not possible with these answers."
     return f"{subject} gives {numbers.p_in_words(test.p_value)}."
-
-
-def _share_gaps(study: Study, compared: pd.DataFrame) -> Iterator[str]:
-    """Say, for each choice and run, whether the effects on all shares may be the humans'."""
-    if compared.empty:
-        return
-    for row in (
-        compared.dropna(subset="gap_joint_p_value").drop_duplicates(["scenario", "run"]).to_dict("records")
-    ):
-        yield (
-            f"{study.scenario_label(row['scenario'])}: The joint test that the run {quoted(row['run'])} has "
-            f"the human effect on every share gives {numbers.p_in_words(row['gap_joint_p_value'])}."
-        )
 
 
 def _findings(study: Study, humans: pd.DataFrame, compared: pd.DataFrame) -> Iterator[str]:

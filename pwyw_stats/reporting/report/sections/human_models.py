@@ -17,8 +17,8 @@ from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.reporting.figures.estimates import coefficient_plot
 from pwyw_stats.reporting.labels import term_label
 from pwyw_stats.reporting.report.contents import NamedFigure, NamedTable, Part, Printout, ReportSection
-from pwyw_stats.reporting.report.sections.sentences import about, quoted
 from pwyw_stats.reporting.report.tabulation import stacked
+from pwyw_stats.reporting.report.wording import about, quoted
 from pwyw_stats.reporting.tables.description import Description
 from pwyw_stats.reporting.tables.numbers import p_in_words
 from pwyw_stats.reporting.tables.regression import table

@@ -13,9 +13,8 @@ from pwyw_stats.models.nonparametric.treatment_effects import AMOUNT, PARTICIPAT
 from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.reporting.report.contents import NamedTable, ReportSection
 from pwyw_stats.reporting.report.sections.sample import scale_notes
-from pwyw_stats.reporting.report.sections.sentences import about
 from pwyw_stats.reporting.report.tabulation import block_table
-from pwyw_stats.reporting.report.wording import TidyRow, currency_notes
+from pwyw_stats.reporting.report.wording import TidyRow, about, currency_notes
 from pwyw_stats.reporting.tables import numbers
 from pwyw_stats.reporting.tables.description import Cell, Description, Row
 from pwyw_stats.survey.study.choices import option_labels

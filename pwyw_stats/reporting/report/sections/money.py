@@ -14,7 +14,7 @@ from pwyw_stats.reporting.report.contents import NamedTable, Part, ReportSection
 from pwyw_stats.reporting.report.methods import money_methods
 from pwyw_stats.reporting.report.sections.human_models import Attempts, is_of_money, main_models, model_titles
 from pwyw_stats.reporting.report.sections.prices import prices_section
-from pwyw_stats.reporting.report.sections.sentences import about, estimate_in_words, quoted
+from pwyw_stats.reporting.report.wording import about, currency_suffix, estimate_in_words, quoted
 from pwyw_stats.reporting.tables.money import (
     QUANTITIES,
     is_filled_in,
@@ -79,7 +79,7 @@ def money_section(survey: Survey, attempts: Attempts) -> ReportSection:
             table = margins_table(effects, labels, f"{titles[name]}: average marginal effects", notes)
             parts.append(NamedTable(f"margins_{name}", table, folded=True))
         if name in wtp:
-            findings.append(about(titles[name], *_sentences(wtp[name], study.currency)))
+            findings.append(about(titles[name], *_sentences(wtp[name], currency_suffix(study))))
     numbers = {stem: by_model(each) for stem, each in frames.items() if each} | prices.numbers
     methods = money_methods((fits[name], estimates) for name, estimates in wtp.items())
     title = Phrase("Willingness to pay" if wtp or cautions or prices.parts else "Marginal effects")
@@ -119,14 +119,12 @@ def by_model(frames: _Frames) -> pd.DataFrame:
     return stacked.reset_index([name for name in stacked.index.names if name])
 
 
-def _sentences(wtp: pd.DataFrame, currency: str | None) -> Iterator[str]:
+def _sentences(wtp: pd.DataFrame, unit: str) -> Iterator[str]:
     rows = wtp.dropna(subset="estimate").to_dict("index")
     leading = "revenue_per_person" if "revenue_per_person" in wtp.index else wtp.index[0]
     for quantity in dict.fromkeys([leading, "median"]):
         if row := rows.get(quantity):
             size: str = Phrase("infinite")
             if math.isfinite(row["estimate"]):
-                size = estimate_in_words(
-                    row, money_decimals(row["estimate"]), f" {currency}" if currency else ""
-                )
+                size = estimate_in_words(row, money_decimals(row["estimate"]), unit)
             yield Phrase("The estimate of “{quantity}” is {size}.", quantity=QUANTITIES[quantity], size=size)

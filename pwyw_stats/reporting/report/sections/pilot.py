@@ -27,9 +27,8 @@ from pwyw_stats.reporting.report.sections.sample import (
     answer_statistics,
     scale_notes,
 )
-from pwyw_stats.reporting.report.sections.sentences import quoted
 from pwyw_stats.reporting.report.tabulation import stacked
-from pwyw_stats.reporting.report.wording import SIMULATED_RESPONDENTS, axis_unit, currency_notes
+from pwyw_stats.reporting.report.wording import SIMULATED_RESPONDENTS, axis_unit, currency_notes, quoted
 from pwyw_stats.reporting.tables.description import simple_table
 from pwyw_stats.reporting.tables.money import quiet_wtp, wtp_table
 from pwyw_stats.reporting.tables.regression import table

@@ -19,13 +19,16 @@ from pwyw_stats.reporting.figures.prices import demand_plot
 from pwyw_stats.reporting.figures.style import PALETTE
 from pwyw_stats.reporting.report.contents import NamedFigure, NamedTable, ReportSection
 from pwyw_stats.reporting.report.sections.human_models import main_models, model_titles, stated_amounts
-from pwyw_stats.reporting.report.sections.sentences import CI_NOTE, about, estimate_in_words, quoted
 from pwyw_stats.reporting.report.tabulation import block_table, estimate_cells
 from pwyw_stats.reporting.report.wording import (
+    CI_NOTE,
     SIMULATED_RESPONDENTS,
+    about,
     axis_unit,
     currency_notes,
     currency_suffix,
+    estimate_in_words,
+    quoted,
 )
 from pwyw_stats.reporting.tables import numbers
 from pwyw_stats.reporting.tables.description import Description, Row

@@ -14,9 +14,8 @@ from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.reporting.report.contents import NamedTable, ReportSection
 from pwyw_stats.reporting.report.sections.grouping import slug
 from pwyw_stats.reporting.report.sections.products import POOLED
-from pwyw_stats.reporting.report.sections.sentences import about
 from pwyw_stats.reporting.report.tabulation import block_table
-from pwyw_stats.reporting.report.wording import currency_notes
+from pwyw_stats.reporting.report.wording import about, currency_notes
 from pwyw_stats.reporting.tables.description import Cell, Description, Row
 from pwyw_stats.reporting.tables.numbers import interval, money_decimals, number
 

@@ -22,9 +22,8 @@ from pwyw_stats.reporting.figures.style import PALETTE
 from pwyw_stats.reporting.report.contents import NamedFigure, NamedTable, Part, ReportSection
 from pwyw_stats.reporting.report.sections.grouping import in_order
 from pwyw_stats.reporting.report.sections.sample import scale_notes
-from pwyw_stats.reporting.report.sections.sentences import quoted
 from pwyw_stats.reporting.report.tabulation import block_table
-from pwyw_stats.reporting.report.wording import currency_notes
+from pwyw_stats.reporting.report.wording import currency_notes, quoted
 from pwyw_stats.reporting.tables.description import Cell, Description, Row, simple_table
 from pwyw_stats.reporting.tables.numbers import interval, money_decimals, number
 from pwyw_stats.runs.run import Run

@@ -11,8 +11,13 @@ from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.reporting.report.contents import NamedTable, Part, ReportSection
 from pwyw_stats.reporting.report.sections.effect_names import scale_range
 from pwyw_stats.reporting.report.sections.human_models import Attempts, model_titles, stated_amounts
-from pwyw_stats.reporting.report.sections.sentences import quoted
-from pwyw_stats.reporting.report.wording import TidyRow, about_scenario, currency_notes, currency_suffix
+from pwyw_stats.reporting.report.wording import (
+    TidyRow,
+    about_scenario,
+    currency_notes,
+    currency_suffix,
+    quoted,
+)
 from pwyw_stats.reporting.tables.description import Row, simple_table
 from pwyw_stats.reporting.tables.numbers import money_decimals, number, price
 from pwyw_stats.survey.builders import NEGATIVE_ALPHA

@@ -18,7 +18,7 @@ from pwyw_stats.reporting.report.sections.score_tables import (
     own_label,
     question_label,
 )
-from pwyw_stats.reporting.report.sections.sentences import about, quoted
+from pwyw_stats.reporting.report.wording import about, quoted
 
 
 def accuracy_findings(scores: Scores) -> Iterator[str]:

@@ -16,7 +16,7 @@ from pwyw_stats.messages import listing
 from pwyw_stats.phrases import Phrase
 from pwyw_stats.reporting.report.sections.grouping import Arrangement, in_order
 from pwyw_stats.reporting.report.sections.sample import scale_notes
-from pwyw_stats.reporting.report.sections.sentences import IN_BRACKETS, quoted
+from pwyw_stats.reporting.report.wording import IN_BRACKETS, quoted
 from pwyw_stats.reporting.tables import numbers
 from pwyw_stats.reporting.tables.description import Block, Cell, Description, Group, Row, simple_table
 from pwyw_stats.survey.study.scenarios import Scenario

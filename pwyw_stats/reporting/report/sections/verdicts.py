@@ -23,9 +23,8 @@ from pwyw_stats.reporting.report.contents import Bullets, NamedTable, Part, Repo
 from pwyw_stats.reporting.report.sections.effect_names import EffectNames
 from pwyw_stats.reporting.report.sections.grouping import in_order, slug
 from pwyw_stats.reporting.report.sections.score_findings import comparison_finding
-from pwyw_stats.reporting.report.sections.sentences import IN_BRACKETS, about, estimate_in_words, quoted
 from pwyw_stats.reporting.report.tabulation import stacked
-from pwyw_stats.reporting.report.wording import TidyRow
+from pwyw_stats.reporting.report.wording import IN_BRACKETS, TidyRow, about, estimate_in_words, quoted
 from pwyw_stats.reporting.tables import numbers
 from pwyw_stats.reporting.tables.description import Block, Cell, Description, Group, Row, simple_table
 from pwyw_stats.reporting.tables.money import QUANTITIES

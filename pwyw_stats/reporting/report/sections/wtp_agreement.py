@@ -11,8 +11,7 @@ from pwyw_stats.reporting.figures.wtp import wtp_plot
 from pwyw_stats.reporting.report.contents import Bullets, NamedFigure, NamedTable, ReportSection
 from pwyw_stats.reporting.report.sections.grouping import in_order
 from pwyw_stats.reporting.report.sections.product_wtp import product_wtp_section
-from pwyw_stats.reporting.report.sections.sentences import IN_BRACKETS
-from pwyw_stats.reporting.report.wording import axis_unit, currency_notes
+from pwyw_stats.reporting.report.wording import IN_BRACKETS, axis_unit, currency_notes
 from pwyw_stats.reporting.tables.description import Cell, Description, Row, simple_table
 from pwyw_stats.reporting.tables.numbers import MISSING, interval, money_decimals, number, plain, price
 from pwyw_stats.reporting.tables.wtp_agreement import ESTIMAND, size_range
