@@ -127,7 +127,7 @@ def rendered(draw: Callable[[], Figure], notice: str) -> dict[str, bytes]:
             figure.set_layout_engine(None)
         pixels, size = canvas.print_to_buffer()  # type: ignore[no-untyped-call]
         # Without its unused transparency, the picture is smaller and quicker to compress.
-        Image.frombytes("RGBA", size, pixels).convert("RGB").save(png, "png", dpi=(dpi, dpi))
+        Image.frombytes("RGB", size, pixels, "raw", "RGBX").save(png, "png", dpi=(dpi, dpi))
         figure.savefig(pdf, format="pdf", dpi=dpi, metadata={"CreationDate": None})
     return {"png": png.getvalue(), "pdf": pdf.getvalue()}
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
+import pandas as pd
+
 from pwyw_stats.agreement.scoring import CEILING, Scores
 from pwyw_stats.errors import PwywError
 from pwyw_stats.models.fit import Fit
@@ -15,6 +17,7 @@ from pwyw_stats.reporting.report.sections.human_models import tidy_fits
 from pwyw_stats.reporting.tables.regression import table
 from pwyw_stats.runs.run import Run
 
+_PLOTTED = ["run", "scenario", "equation", "term", "estimate"]
 _REFITTED = (
     "The human model is refitted in the same way as the others, so its confidence intervals may differ from "
     "those in the section on models."
@@ -33,23 +36,20 @@ def run_models_section(scores: Scores) -> ReportSection:
         isinstance(fit, Fit) and fit.family.corrects_for_selection for fit in scores.fits[CEILING].values()
     ):
         parts.append("A Heckman model of open-ended amounts is fitted by the two-step estimator.")
-    series = _series(scores.runs)
-    for name, human in scores.fits[CEILING].items():
-        others: dict[str, list[Fit]] = {}
-        for run in scores.runs:
-            fit = scores.fits[run.name][name]
-            if run.name in series and isinstance(fit, Fit):
-                others.setdefault(series[run.name], []).append(fit)
-        if isinstance(human, Fit):
-            shown = "the human coefficients" + (", and a point for each run" if others else "")
-            caption = f"{study.scenario_label(name)}: {shown}. {_REFITTED}"
-            draw = partial(run_slopes_plot, human, others, study.labels())
-            parts.append(NamedFigure(f"coefficients_{name}", caption, draw))
-    parts += refit_tables(scores)
     every_fit: dict[tuple[str, ...], Fit | PwywError] = {
         (run.name, name): fit for run in scores.runs for name, fit in scores.fits[run.name].items()
     }
     numbers = tidy_fits(every_fit, ["run", "scenario"])
+    simulated = numbers.get("coefficients", pd.DataFrame(columns=_PLOTTED))
+    simulated = simulated.assign(series=simulated.run.map(_series(scores.runs))).dropna(subset="series")
+    for name, human in scores.fits[CEILING].items():
+        if isinstance(human, Fit):
+            runs = simulated[simulated.scenario == name]
+            shown = "the human coefficients" + (", and a point for each run" if len(runs) else "")
+            caption = f"{study.scenario_label(name)}: {shown}. {_REFITTED}"
+            draw = partial(run_slopes_plot, human, runs, study.labels())
+            parts.append(NamedFigure(f"coefficients_{name}", caption, draw))
+    parts += refit_tables(scores)
     return ReportSection(
         Phrase("Twins: models"), parts, {f"run_{name}": frame for name, frame in numbers.items()}
     )
