@@ -50,7 +50,8 @@ class PriceBands:
 
     def of(self, amounts: Floats) -> Integers:
         """Return the index of each amount's band."""
-        indices = np.searchsorted(self.edges, amounts, side="right")
+        # A round price that comes back from its log can be a rounding error too low.
+        indices = np.searchsorted(self.edges, amounts * (1 + 1e-12), side="right")
         return np.where(np.isnan(amounts), len(self.edges) + 1, indices)
 
     def crossed(self, human: Floats, simulated: Floats) -> Floats:

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
+from pwyw_stats.agreement.pricing.product_demand import HUMANS
 from pwyw_stats.agreement.scoring import Absent, score
 from pwyw_stats.errors import StudyError
 from pwyw_stats.inference.resampling import Resamples
@@ -113,6 +115,8 @@ def _assembled(
 ) -> Report:
     study = survey.study
     synthetic = survey.synthetic or any(run.synthetic for run in runs)
+    # Tables and figures find the humans by their label, so no run may have it.
+    runs = [replace(run, name=f"{HUMANS} (a run)") if run.name == HUMANS else run for run in runs]
     # From here on every count is one, so no table or figure can overlook the counts.
     runs = [by_person(survey, run) for run in runs]
     about_rows = row_methods(survey)

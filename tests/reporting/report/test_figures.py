@@ -83,6 +83,7 @@ class Drawn:
         with patch("pwyw_stats.reporting.report.assembly.write_folder", lambda report, *_: report):
             report = pw.write_report(self.survey, "", runs=given, reps=20)
         self.numbers = {stem: frame for part in report.sections for stem, frame in part.numbers.items()}
+        self.verdicts = report.first_screen.verdicts
         self.figures = {figure.name: figure for figure in report.figures}
 
     def __getitem__(self, name):
@@ -353,3 +354,34 @@ def test_a_pilots_amounts_by_band(tmp_path):
     starts = [float(label.get_text().rstrip("+").split("–")[0]) for label in axes.get_xticklabels()[1:]]
     counts, _ = np.histogram(people(2).paid.dropna(), [0, *starts, np.inf])
     assert_allclose(cells(axes), [100 * counts / counts.sum()])
+
+
+def test_a_run_that_is_named_humans_does_not_replace_them(tmp_path):
+    study = ITEMS + '[scenarios.zoo]\nparticipation = "joins"\namount = "paid"\n'
+    study += '[scenarios.shop]\nbids = ["price"]\nanswers = ["buys"]'
+    drawn = Drawn(tmp_path, study, people(1), Humans=people(2, 1))
+    bids = drawn.numbers["bids"].query("source == 'Humans'")
+    assert_allclose(bids.yes_percent, 100 * people(1).groupby("price").buys.mean())
+    highest = drawn.numbers["distributions"].query("run == 'Humans'").iloc[-1]
+    assert_allclose(highest.percent, 100 * (people(1).paid.dropna() >= float(highest.band[:-1])).mean())
+
+
+@pytest.mark.parametrize("is_pilot", [False, True])
+def test_a_column_of_logs_is_put_in_bands_of_money(tmp_path, is_pilot):
+    study = ITEMS + ZOO.replace('"log(paid) ~ age + income"', '"paid ~ age"\noutcome_scale = "log"')
+    humans, twins = (people(seed).assign(paid=lambda data: np.log(data.paid.round())) for seed in (1, 2))
+    if is_pilot:
+        humans[["listed", "joins", "paid"]] = np.nan
+    drawn = Drawn(tmp_path, study, humans, twins=twins)
+    (axes,) = drawn["simulated_amounts_zoo" if is_pilot else "amounts_zoo"]
+    starts = [float(label.get_text().rstrip("+").split("–")[0]) for label in axes.get_xticklabels()[1:]]
+    counts, _ = np.histogram(people(2).paid.round().dropna(), [0, *starts, np.inf])
+    assert_allclose(cells(axes)[0 if is_pilot else 1], 100 * counts / counts.sum())
+
+
+def test_an_error_in_a_column_of_logs_is_not_said_to_be_in_currency(tmp_path):
+    study = 'currency = "EUR"' + ITEMS + '[scenarios.zoo]\namount = "age"\n'
+    study += '[models.zoo]\nfamily = "two_part"\nselection = "joins ~ 1"\n'
+    study += 'outcome = "age ~ 1"\noutcome_scale = "log"'
+    drawn = Drawn(tmp_path, study, people(1), twins=people(1).assign(age=lambda data: data.age + 0.25))
+    assert "differs from its human's by 0.25 log units" in drawn.verdicts[-1].reason

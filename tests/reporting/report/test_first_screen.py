@@ -1,10 +1,13 @@
 """What a report says first, and its methods, are true of the data and of the fit."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import visitors
 
 import pwyw_stats as pw
+from pwyw_stats.reporting.report.first_screen.cautions import model_cautions
+from pwyw_stats.reporting.report.first_screen.levels import WtpEstimates
 
 pytestmark = pytest.mark.usefixtures("unwritten")
 ITEMS = """
@@ -215,3 +218,14 @@ def test_two_meanings_of_participation_on_one_screen_are_a_caution(tmp_path):
     for policy, is_told in (("unselected", True), ("drop", False)):
         report = reported(tmp_path, f'{HECKMAN}zeros = "{policy}"{SCENARIO}{ARMS}', data)
         assert any("counts as taking part in the treatment" in text for text in report.cautions) == is_told
+
+
+def test_a_mean_without_an_interval_is_not_said_to_depend_on_the_model(survey):
+    def cautions(*means):
+        columns = ["estimate", "conf_low", "conf_high"]
+        tables = [pd.DataFrame([mean, mean], ["mean", "median"], columns) for mean in means]
+        no_models = survey.study.model_copy(update={"models": {}, "scenarios": {}})
+        return model_cautions(no_models, {}, [WtpEstimates("", None, table, None) for table in tables])
+
+    assert cautions((5, np.nan, np.nan)) == cautions((5, np.nan, np.nan), (5, 4, 6)) == []
+    assert "from 5.00 to 7.00" in cautions((7, np.nan, np.nan), (5, 4, 6))[0]

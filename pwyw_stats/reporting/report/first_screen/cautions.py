@@ -1,6 +1,7 @@
 """What a reader must know about the models before quoting them, the most serious first."""
 
 from collections.abc import Iterator
+from itertools import permutations
 
 from pwyw_stats import errors
 from pwyw_stats.messages import listing
@@ -104,7 +105,10 @@ def _rival_means(study: Study, wtp: list[WtpEstimates]) -> Iterator[str]:
     """Yield a caution where models of the same answers put the mean outside each other's intervals."""
     tables = [each.estimates for each in wtp]
     means = [table.iloc[0] for table in tables if "median" in table.index and table.attrs == tables[0].attrs]
-    if any(not mean.conf_low <= other.estimate <= mean.conf_high for mean in means for other in means):
+    if any(
+        other.estimate < one.conf_low or other.estimate > one.conf_high
+        for one, other in permutations(means, 2)
+    ):
         low, high = (pick(each.estimate for each in means) for pick in (min, max))
         decimals = money_decimals(low)
         yield Phrase(

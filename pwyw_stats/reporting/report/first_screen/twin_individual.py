@@ -16,6 +16,7 @@ from pwyw_stats.reporting.report.contents import Verdict
 from pwyw_stats.reporting.report.first_screen.effect_units import with_scale
 from pwyw_stats.reporting.report.first_screen.marks import Headlines, Marked
 from pwyw_stats.reporting.report.sections.score_findings import against_baselines, simulated_runs
+from pwyw_stats.reporting.report.sections.score_tables import error_unit
 from pwyw_stats.reporting.report.wording import TidyRow, about_scenario
 from pwyw_stats.reporting.tables.numbers import fixed, money_decimals
 
@@ -118,7 +119,7 @@ def _sentence(scores: Scores, row: TidyRow) -> str:
         )
         return about_scenario(study, name, sentence)
     is_rating = study.scenarios[name].rating
-    unit = Phrase("points") if is_rating else study.currency or ""
+    unit = error_unit(scores, name)
     decimals = money_decimals(row["baseline_value"])
     errors = {side: joined([fixed(value, decimals), unit]) for side, value in values.items()}
     template = (

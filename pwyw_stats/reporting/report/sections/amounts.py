@@ -5,6 +5,8 @@ from itertools import product
 
 import pandas as pd
 
+from pwyw_stats.agreement.pricing.offers import in_money
+from pwyw_stats.agreement.pricing.product_demand import HUMANS
 from pwyw_stats.agreement.scoring import Scores
 from pwyw_stats.phrases import Phrase
 from pwyw_stats.reporting.figures.amounts import PriceBands, distributions, heatmaps
@@ -18,18 +20,20 @@ def amounts_section(scores: Scores) -> ReportSection:
     unit = axis_unit(study)
     parts: list[Part] = []
     percentages = []
+    answers = {HUMANS: scores.survey.data} | {run.name: run.answers for run in grouping.in_order(scores.runs)}
+    amounts = {}
     bands = {}
     for name, scenario in study.scenarios.items():
         label = study.scenario_label(name)
         if scenario.amount:
-            amounts = {"Humans": scores.survey.data[scenario.amount].to_numpy()}
-            bands[name] = PriceBands.covering(amounts["Humans"])
-            for run in grouping.in_order(scores.runs):
-                amounts[run.name] = run.answers[scenario.amount].to_numpy()
-            for source, values in amounts.items():
+            amounts[name] = {
+                source: in_money(study, scenario.amount, each) for source, each in answers.items()
+            }
+            bands[name] = PriceBands.covering(amounts[name][HUMANS])
+            for source, values in amounts[name].items():
                 by_band = zip(bands[name].labels[:-1], bands[name].percentages(values), strict=True)
                 percentages += [(source, name, band, percent) for band, percent in by_band]
-            draw = partial(distributions, bands[name], amounts, label, unit)
+            draw = partial(distributions, bands[name], amounts[name], label, unit)
             caption = f"{label}: the percentage of the amounts that fall in each range."
             parts.append(NamedFigure(f"amounts_{name}", caption, draw))
         table = score_tables.closeness_table(scores, name)
@@ -40,8 +44,7 @@ def amounts_section(scores: Scores) -> ReportSection:
     counts = {}
     cells = []
     for run, name in product(scores.runs, bands):
-        column = str(study.scenarios[name].amount)
-        crossed = bands[name].crossed(scores.survey.data[column].to_numpy(), run.answers[column].to_numpy())
+        crossed = bands[name].crossed(amounts[name][HUMANS], amounts[name][run.name])
         counts[run.name, name] = crossed
         pairs = product(bands[name].labels[:-1], bands[name].labels)
         cells += [(run.name, name, *pair, int(n)) for pair, n in zip(pairs, crossed.flat, strict=True)]

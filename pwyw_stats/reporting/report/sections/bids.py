@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pwyw_stats.agreement.baselines.predictors import cluster_codes
+from pwyw_stats.agreement.pricing.product_demand import HUMANS
 from pwyw_stats.agreement.scoring import CEILING, Scores
 from pwyw_stats.errors import NotEstimableError
 from pwyw_stats.models.fit import Fit
@@ -22,7 +23,6 @@ from pwyw_stats.survey.preparation import Survey
 
 _MAX_BIDS = 12
 _N_BANDS = 6
-_HUMANS = "Humans"
 
 
 def bids_section(scores: Scores) -> ReportSection:
@@ -32,7 +32,7 @@ def bids_section(scores: Scores) -> ReportSection:
     wtp = {}
     for name in (name for name, scenario in study.scenarios.items() if scenario.bids and runs):
         blocks = {}
-        for title, source in ({_HUMANS: CEILING} | {run.name: run.name for run in runs}).items():
+        for title, source in ({HUMANS: CEILING} | {run.name: run.name for run in runs}).items():
             fit = scores.fits[source].get(name)
             if isinstance(fit, Fit):
                 with suppress(NotEstimableError):
@@ -65,7 +65,7 @@ def acceptance_section(survey: Survey, runs: list[Run]) -> ReportSection:
         human = survey.data[scenario.opening]
         sources = {run.name: run.answers[scenario.opening] for run in runs}
         if human.notna().any():
-            sources = {_HUMANS: human} | {run: each.where(human.notna()) for run, each in sources.items()}
+            sources = {HUMANS: human} | {run: each.where(human.notna()) for run, each in sources.items()}
         frames[name] = _by_bid(survey.data[scenario.bids[0]], sources, scenario.yes)
         rows = []
         for source, shares in frames[name].groupby("source", sort=False):

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pwyw_stats.agreement.accuracy import Key
 from pwyw_stats.agreement.choices import DISTANCE, choice_shares
+from pwyw_stats.agreement.pricing.product_demand import HUMANS
 from pwyw_stats.agreement.scoring import Scores
 from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.reporting.figures.shares import shares_picture
@@ -29,7 +30,6 @@ from pwyw_stats.runs.run import Run, with_answers_of
 from pwyw_stats.survey.preparation import Survey
 from pwyw_stats.survey.study.description import Study
 
-HUMANS = "Humans"
 _MAX_DRAWN = 4
 _MAX_KEY_OPTIONS = 3
 _METHOD = Phrase(
@@ -51,11 +51,9 @@ def choices_section(survey: Survey, runs: Sequence[Run], scores: Scores | None =
     if not has_choices(survey):
         return section
     runs = in_order(run.for_survey(survey) for run in runs)
-    sources = [] if survey.is_pilot else [(HUMANS, choice_shares(survey))]
-    for run in runs:
-        source = f"{HUMANS} (a run)" if run.name == HUMANS else run.name
-        sources.append((source, choice_shares(_twins(survey, run))))
-    shares = stacked(dict(sources), "source")
+    sources = {} if survey.is_pilot else {HUMANS: choice_shares(survey)}
+    sources |= {run.name: choice_shares(_twins(survey, run)) for run in runs}
+    shares = stacked(sources, "source")
     section.numbers["choice_shares"] = shares
     section.methods.append(_METHOD)
     for name, rows in shares.groupby("scenario", sort=False):

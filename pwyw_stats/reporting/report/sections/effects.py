@@ -7,6 +7,7 @@ from functools import partial
 
 import pandas as pd
 
+from pwyw_stats.agreement.pricing.product_demand import HUMANS
 from pwyw_stats.agreement.treatments.effects import DIFFERENT, SAME, TOO_NOISY
 from pwyw_stats.agreement.treatments.experiments import (
     NOT_ESTIMABLE,
@@ -264,7 +265,7 @@ def _plotted(study: Study, humans: pd.DataFrame, compared: pd.DataFrame, simulat
     ]
     for row in rows:
         names = EffectNames.of(study, str(row["scenario"]))
-        source = "Humans" if row["is_human"] else f"{row['run']} (simulated)"
+        source = HUMANS if row["is_human"] else f"{row['run']} (simulated)"
         label = names.source_label(row | {"run": source})
         # Rows whose labels name their arm stay together, by treatment.
         place = (names.treatment.item if len(names.arms) > 2 else "", list(names.arms).index(row["arm"]))

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from pwyw_stats.agreement.treatments.experiments import columns_of_logs
+from pwyw_stats.agreement.pricing.offers import in_money
 from pwyw_stats.errors import OptionError, PwywError, StudyError
 from pwyw_stats.messages import listing
 from pwyw_stats.models.fit import Fit
@@ -187,8 +187,7 @@ def is_of_money(study: Study, fit: Fit) -> bool:
 
 def stated_amounts(study: Study, data: pd.DataFrame, column: str) -> "pd.Series[float]":
     """Return the amounts in currency, also where the column holds logs, without missing values."""
-    amounts = data[column].dropna()
-    return amounts.map(math.exp) if column in columns_of_logs(study) else amounts
+    return pd.Series(in_money(study, column, data), data.index).dropna()
 
 
 def main_models(study: Study) -> list[str]:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from pwyw_stats.agreement.pricing.offers import in_money
 from pwyw_stats.errors import DataError, NotEstimableError, PwywError
 from pwyw_stats.messages import counted, listing
 from pwyw_stats.models.fit import Fit
@@ -99,7 +100,7 @@ def _answers(study: Study, runs: Sequence[Run], twins: dict[str, Survey]) -> Rep
         answers_table = simple_table(f"{label}: simulated answers", list(twins), rows, notes)
         parts.append(NamedTable(f"simulated_answers_{name}", answers_table))
         if scenario.amount:
-            amounts = {run: twin.data[scenario.amount].to_numpy() for run, twin in twins.items()}
+            amounts = {run: in_money(study, scenario.amount, twin.data) for run, twin in twins.items()}
             bands = PriceBands.covering(np.concatenate(list(amounts.values())))
             draw = partial(distributions, bands, amounts, label, axis_unit(study))
             caption = f"{label}: the percentage of the simulated amounts that fall in each range."

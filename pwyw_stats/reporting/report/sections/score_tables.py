@@ -12,6 +12,7 @@ from pwyw_stats.agreement.measure import Measure
 from pwyw_stats.agreement.scoring import BASELINE_SUFFIX, CEILING, Scores
 from pwyw_stats.agreement.slopes.coefficients import METRICS
 from pwyw_stats.agreement.slopes.refits import COEFFICIENT_METRICS
+from pwyw_stats.agreement.treatments.experiments import columns_of_logs
 from pwyw_stats.messages import listing
 from pwyw_stats.phrases import Phrase
 from pwyw_stats.reporting.report.sections.grouping import Arrangement, in_order
@@ -121,7 +122,9 @@ def question_label(scores: Scores, key: Key) -> str:
 
 def error_unit(scores: Scores, scenario: str) -> str:
     study = scores.survey.study
-    return "points" if study.scenarios[scenario].rating else study.currency or ""
+    if study.scenarios[scenario].amount in columns_of_logs(study):
+        return Phrase("log units")
+    return Phrase("points") if study.scenarios[scenario].rating else study.currency or ""
 
 
 def judged_value(metric: str, value: float, star: str = "") -> Cell:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 
+from pwyw_stats.agreement.pricing.product_demand import HUMANS
 from pwyw_stats.agreement.pricing.wtp import REPS, WtpAgreement
 from pwyw_stats.agreement.scoring import Scores
 from pwyw_stats.errors import PwywError
@@ -74,7 +75,7 @@ def other_people_section(scores: Scores) -> ReportSection:
     for (question, statistic), cells in scores.distributions.groupby(["question", "statistic"], sort=False):
         values = [cells.human.iloc[0], *cells.simulated]
         rows.append(Row(f"{labels.get(str(question), question)}, {statistic}", tuple(map(plain, values))))
-    headings = ["Humans", *(run.name for run in scores.other_people)]
+    headings = [HUMANS, *(run.name for run in scores.other_people)]
     notes = ["Each statistic uses those who answered the question, without sampling weights."]
     table = simple_table("Human and simulated answers", headings, rows, notes)
     section.parts.append(NamedTable("other_people", table))
@@ -95,7 +96,7 @@ def _table(study: Study, label: str, results: Mapping[str, WtpAgreement]) -> Des
     decimals = money_decimals(mean.estimate)
     blank = Cell()
     rows = [
-        Row("Humans", (number(mean.estimate, decimals), blank, _price(first.human_price), blank, blank)),
+        Row(HUMANS, (number(mean.estimate, decimals), blank, _price(first.human_price), blank, blank)),
         Row("", (interval(mean.conf_low, mean.conf_high, decimals), *[blank] * 4)),
     ]
     for run, result in results.items():
