@@ -27,7 +27,7 @@ class Inscriptions(Artist):
     """Labels of one line of digits or Latin letters, each given as x, y and its text.
 
     They are centred on their points, or stand to the left of them, or below them and turned upright.
-    A `Text` or a tick for each would make a page of heat maps over twice as slow to draw.
+    With a `Text` for each, the labels of ten pages of heat maps take nearly three times as long.
     """
 
     zorder = 3
@@ -62,7 +62,7 @@ class Inscriptions(Artist):
             offset = to_pixels.transform((start, -_DIGIT_HEIGHT * self.size / 2))
             origins = self.get_transform().transform(np.array(points)) + offset
             if isinstance(renderer, RendererAgg):
-                # Stamping copies of one outline halves the time to draw a page. A PDF needs real text.
+                # Stamping copies of one outline is over twice as fast as text, which a PDF needs.
                 places = Path(origins)
                 renderer.draw_markers(
                     pen, outline, to_pixels, places, IdentityTransform(), to_rgba(self.colour)

@@ -37,7 +37,7 @@ class _Reply(NamedTuple):
 
 
 class DrawingPool:
-    """Up to `n_workers` processes, which end with the `with` block. One halves the wait for the figures.
+    """Up to `n_workers` processes, which end with the `with` block. One halves the wait for 23 figures.
 
     This process draws every figure that no worker has begun, and every figure on which one fails. So an error
     is raised here, and the files are the same with any number of workers.
@@ -114,7 +114,7 @@ class DrawingPool:
 
 def serve() -> None:
     """Draw the figures that arrive on standard input, until it ends or one of them fails."""
-    # Searching the imported objects for garbage would add a tenth to the time.
+    # As in the command, searching the many imported objects for garbage would only cost time.
     gc.set_threshold(50_000)
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
     with suppress(Exception):

@@ -42,8 +42,14 @@ def about(subject: str, *sentences: str) -> Phrase:
 
 
 def about_scenario(study: Study, name: str, text: str) -> str:
-    """Put a scenario's label before a sentence or a heading, unless the study has only one scenario."""
-    return about(study.scenario_label(name), text) if len(study.scenarios) > 1 else text
+    """Say which scenario a sentence is about, unless the study has only one."""
+    if len(study.scenarios) == 1:
+        return text
+    return Phrase("Scenario “{scenario}”: {text}", scenario=study.scenario_label(name), text=text)
+
+
+def scenario_heading(study: Study, name: str, heading: str) -> str:
+    return about(study.scenario_label(name), heading) if len(study.scenarios) > 1 else heading
 
 
 def quoted(label: str) -> Phrase:

@@ -70,7 +70,8 @@ def test_the_weakest_scenario_is_quoted(tmp_path):
     level, *_ = answers(tmp_path, ZOO + '[scenarios.quiz]\nrating = "quiz"', twins=HUMANS.assign(quiz=100))
     assert level.tone == "no"
     assert level.reason.startswith(
-        f"quiz: The mean rating is 100.00 for the twins and {HUMANS.quiz.mean():.2f} (scale of 0 to 100)"
+        f"Scenario “quiz”: The mean rating is 100.00 for the twins and {HUMANS.quiz.mean():.2f} (scale of 0 "
+        "to 100)"
     )
     assert "We made 2 comparisons, and 1 passed" in level.note
 

@@ -16,7 +16,7 @@ from pwyw_stats.reporting.report.first_screen.effect_units import EffectUnit, ou
 from pwyw_stats.reporting.report.first_screen.levels import MAX_SUBJECTS
 from pwyw_stats.reporting.report.sections.effect_names import EffectNames, named_rows
 from pwyw_stats.reporting.report.sections.effects import same_effect
-from pwyw_stats.reporting.report.wording import TidyRow, about_scenario, from_to
+from pwyw_stats.reporting.report.wording import TidyRow, from_to, scenario_heading
 from pwyw_stats.reporting.tables.money import QUANTITIES
 from pwyw_stats.reporting.tables.numbers import fixed
 from pwyw_stats.survey.study.description import Study
@@ -46,7 +46,7 @@ def treatment_screen(study: Study, effects: pd.DataFrame, compared: pd.DataFrame
         if len(runs) == 1:
             estimates.append(_key_estimate(names, runs[0], is_simulated=True))
         title = Phrase("Effect of {arm}", arm=names.quoted_arm(arm))
-        rows.append(KeyRow(about_scenario(study, str(scenario), title), estimates))
+        rows.append(KeyRow(scenario_heading(study, str(scenario), title), estimates))
     sentences: list[str] = []
     treatments = effects.scenario.map(lambda name: EffectNames.of(study, name).treatment.model_dump_json())
     for _, of_treatment in effects.groupby(treatments, sort=False):
@@ -154,7 +154,7 @@ def _picture(study: Study, effects: pd.DataFrame, compared: pd.DataFrame) -> Nam
         human = _effect(row, unit.factor, is_simulated=False)
         runs = same_effect(compared, row).to_dict("records")
         simulated = [_effect(run, unit.factor, is_simulated=True) for run in runs]
-        title = about_scenario(study, row["scenario"], _label(names, row))
+        title = scenario_heading(study, row["scenario"], _label(names, row))
         if unit.name and not study.scenarios[row["scenario"]].rating:
             title = Phrase("{title} ({unit})", title=title, unit=unit.name)
         panels.setdefault(title, {})[names.arm(row["arm"])] = human, simulated

@@ -15,7 +15,12 @@ from pwyw_stats.reporting.figures.overview import MAX_RUNS_WITH_INTERVALS, Plott
 from pwyw_stats.reporting.report.contents import NamedFigure, Verdict
 from pwyw_stats.reporting.report.first_screen.effect_units import PERCENTAGE_POINTS, EffectUnit, with_scale
 from pwyw_stats.reporting.report.first_screen.marks import Headlines, by_weakest, margin_rule, with_tones
-from pwyw_stats.reporting.report.wording import SIMULATED_RESPONDENTS, TidyRow, about_scenario
+from pwyw_stats.reporting.report.wording import (
+    SIMULATED_RESPONDENTS,
+    TidyRow,
+    about_scenario,
+    scenario_heading,
+)
 from pwyw_stats.reporting.tables.numbers import money_decimals
 from pwyw_stats.survey.study.choices import option_labels
 from pwyw_stats.survey.study.description import Study
@@ -193,4 +198,4 @@ def _panel(study: Study, runs: pd.DataFrame) -> tuple[str, PlottedLevel]:
         product = study.products.names.get(first["product"], Phrase("All products"))
         title = joined([product, title], ": ")
     bounds = (0, 100) if unit is PERCENTAGE_POINTS else (-math.inf, math.inf)
-    return about_scenario(study, first["scenario"], title), PlottedLevel(human, margin, points, bounds)
+    return scenario_heading(study, first["scenario"], title), PlottedLevel(human, margin, points, bounds)
