@@ -1,6 +1,7 @@
 """What a reader must know about the models before quoting them, the most serious first."""
 
 from collections.abc import Iterator
+from itertools import permutations
 
 from pwyw_stats import errors
 from pwyw_stats.messages import listing
@@ -10,8 +11,7 @@ from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.reporting.labels import with_labels
 from pwyw_stats.reporting.report.first_screen.levels import WtpEstimates
 from pwyw_stats.reporting.report.sections.human_models import Attempts, main_models, model_titles
-from pwyw_stats.reporting.report.sections.sentences import quoted
-from pwyw_stats.reporting.report.wording import currency_suffix
+from pwyw_stats.reporting.report.wording import currency_suffix, quoted
 from pwyw_stats.reporting.tables.numbers import fixed, money_decimals
 from pwyw_stats.survey.study.description import Study
 
@@ -105,7 +105,10 @@ def _rival_means(study: Study, wtp: list[WtpEstimates]) -> Iterator[str]:
     """Yield a caution where models of the same answers put the mean outside each other's intervals."""
     tables = [each.estimates for each in wtp]
     means = [table.iloc[0] for table in tables if "median" in table.index and table.attrs == tables[0].attrs]
-    if any(not mean.conf_low <= other.estimate <= mean.conf_high for mean in means for other in means):
+    if any(
+        other.estimate < one.conf_low or other.estimate > one.conf_high
+        for one, other in permutations(means, 2)
+    ):
         low, high = (pick(each.estimate for each in means) for pick in (min, max))
         decimals = money_decimals(low)
         yield Phrase(

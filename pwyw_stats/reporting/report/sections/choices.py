@@ -8,6 +8,7 @@ import pandas as pd
 
 from pwyw_stats.agreement.accuracy import Key
 from pwyw_stats.agreement.choices import DISTANCE, choice_shares
+from pwyw_stats.agreement.pricing.product_demand import HUMANS
 from pwyw_stats.agreement.scoring import Scores
 from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.reporting.figures.shares import shares_picture
@@ -20,8 +21,8 @@ from pwyw_stats.reporting.report.contents import (
     ReportSection,
 )
 from pwyw_stats.reporting.report.sections.grouping import in_order, slug
-from pwyw_stats.reporting.report.sections.sentences import about, quoted
 from pwyw_stats.reporting.report.tabulation import stacked
+from pwyw_stats.reporting.report.wording import IN_BRACKETS, about, from_to, quoted
 from pwyw_stats.reporting.tables.description import Description, Row, simple_table
 from pwyw_stats.reporting.tables.numbers import interval, number
 from pwyw_stats.runs.choice_table import choice_table, has_choices
@@ -29,7 +30,6 @@ from pwyw_stats.runs.run import Run, with_answers_of
 from pwyw_stats.survey.preparation import Survey
 from pwyw_stats.survey.study.description import Study
 
-HUMANS = "Humans"
 _MAX_DRAWN = 4
 _MAX_KEY_OPTIONS = 3
 _METHOD = Phrase(
@@ -51,11 +51,9 @@ def choices_section(survey: Survey, runs: Sequence[Run], scores: Scores | None =
     if not has_choices(survey):
         return section
     runs = in_order(run.for_survey(survey) for run in runs)
-    sources = [] if survey.is_pilot else [(HUMANS, choice_shares(survey))]
-    for run in runs:
-        source = f"{HUMANS} (a run)" if run.name == HUMANS else run.name
-        sources.append((source, choice_shares(_twins(survey, run))))
-    shares = stacked(dict(sources), "source")
+    sources = {} if survey.is_pilot else {HUMANS: choice_shares(survey)}
+    sources |= {run.name: choice_shares(_twins(survey, run)) for run in runs}
+    shares = stacked(sources, "source")
     section.numbers["choice_shares"] = shares
     section.methods.append(_METHOD)
     for name, rows in shares.groupby("scenario", sort=False):
@@ -88,7 +86,7 @@ def with_shares(screen: FirstScreen, study: Study, section: ReportSection) -> Fi
                 row["label"],
                 f"{row['estimate']:.1%}",
                 "",
-                Phrase("{low} to {high}", low=f"{row['conf_low']:.1%}", high=f"{row['conf_high']:.1%}"),
+                from_to(f"{row['conf_low']:.1%}", f"{row['conf_high']:.1%}"),
             )
             for row in leading
         ]
@@ -124,7 +122,7 @@ def _shares_table(label: str, by_source: Mapping[str, pd.DataFrame]) -> Descript
         rows.append(Row(option[0]["label"], tuple(number(100 * each["estimate"], 1) for each in option)))
         rows.append(Row("", tuple(ends)))
     rows.append(Row("Number of choices", tuple(number(shares.n.iloc[0], 0) for shares in by_source.values())))
-    note = "95% confidence intervals are in brackets."
+    note = IN_BRACKETS
     if HUMANS in by_source and len(by_source) > 1:
         note += " A run's shares use the twins of the humans who made a choice. Failed answers are left out."
     reasons = {source: shares.not_estimable.iloc[0] for source, shares in by_source.items()}
@@ -152,7 +150,7 @@ def _add_distances(section: ReportSection, scores: Scores, scenario: str) -> Non
             distances[run.name] = distance
     headings = ["Total variation distance (%)", "Same choice (%)", "Cohen's κ"]
     note = (
-        f"95% confidence intervals are in brackets. No sampling weights are used. {_DISTANCE} It uses the "
+        f"{IN_BRACKETS} No sampling weights are used. {_DISTANCE} It uses the "
         "respondents for whom both the human and the twin made a choice. In the other columns, a failed "
         "answer counts as wrong. Cohen's κ is 0 for agreement by chance alone, and 1 for perfect agreement."
     )

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from pwyw_stats.agreement.treatments.experiments import columns_of_logs
+from pwyw_stats.agreement.pricing.offers import in_money
 from pwyw_stats.errors import OptionError, PwywError, StudyError
 from pwyw_stats.messages import listing
 from pwyw_stats.models.fit import Fit
@@ -17,8 +17,8 @@ from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.reporting.figures.estimates import coefficient_plot
 from pwyw_stats.reporting.labels import term_label
 from pwyw_stats.reporting.report.contents import NamedFigure, NamedTable, Part, Printout, ReportSection
-from pwyw_stats.reporting.report.sections.sentences import about, quoted
 from pwyw_stats.reporting.report.tabulation import stacked
+from pwyw_stats.reporting.report.wording import about, quoted
 from pwyw_stats.reporting.tables.description import Description
 from pwyw_stats.reporting.tables.numbers import p_in_words
 from pwyw_stats.reporting.tables.regression import table
@@ -187,8 +187,7 @@ def is_of_money(study: Study, fit: Fit) -> bool:
 
 def stated_amounts(study: Study, data: pd.DataFrame, column: str) -> "pd.Series[float]":
     """Return the amounts in currency, also where the column holds logs, without missing values."""
-    amounts = data[column].dropna()
-    return amounts.map(math.exp) if column in columns_of_logs(study) else amounts
+    return pd.Series(in_money(study, column, data), data.index).dropna()
 
 
 def main_models(study: Study) -> list[str]:

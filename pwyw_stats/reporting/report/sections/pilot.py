@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from pwyw_stats.agreement.pricing.offers import in_money
 from pwyw_stats.errors import DataError, NotEstimableError, PwywError
 from pwyw_stats.messages import counted, listing
 from pwyw_stats.models.fit import Fit
@@ -27,9 +28,8 @@ from pwyw_stats.reporting.report.sections.sample import (
     answer_statistics,
     scale_notes,
 )
-from pwyw_stats.reporting.report.sections.sentences import quoted
 from pwyw_stats.reporting.report.tabulation import stacked
-from pwyw_stats.reporting.report.wording import SIMULATED_RESPONDENTS, axis_unit, currency_notes
+from pwyw_stats.reporting.report.wording import SIMULATED_RESPONDENTS, axis_unit, currency_notes, quoted
 from pwyw_stats.reporting.tables.description import simple_table
 from pwyw_stats.reporting.tables.money import quiet_wtp, wtp_table
 from pwyw_stats.reporting.tables.regression import table
@@ -100,7 +100,7 @@ def _answers(study: Study, runs: Sequence[Run], twins: dict[str, Survey]) -> Rep
         answers_table = simple_table(f"{label}: simulated answers", list(twins), rows, notes)
         parts.append(NamedTable(f"simulated_answers_{name}", answers_table))
         if scenario.amount:
-            amounts = {run: twin.data[scenario.amount].to_numpy() for run, twin in twins.items()}
+            amounts = {run: in_money(study, scenario.amount, twin.data) for run, twin in twins.items()}
             bands = PriceBands.covering(np.concatenate(list(amounts.values())))
             draw = partial(distributions, bands, amounts, label, axis_unit(study))
             caption = f"{label}: the percentage of the simulated amounts that fall in each range."

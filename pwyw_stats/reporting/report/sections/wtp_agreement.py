@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 
+from pwyw_stats.agreement.pricing.product_demand import HUMANS
 from pwyw_stats.agreement.pricing.wtp import REPS, WtpAgreement
 from pwyw_stats.agreement.scoring import Scores
 from pwyw_stats.errors import PwywError
@@ -11,8 +12,7 @@ from pwyw_stats.reporting.figures.wtp import wtp_plot
 from pwyw_stats.reporting.report.contents import Bullets, NamedFigure, NamedTable, ReportSection
 from pwyw_stats.reporting.report.sections.grouping import in_order
 from pwyw_stats.reporting.report.sections.product_wtp import product_wtp_section
-from pwyw_stats.reporting.report.sections.sentences import IN_BRACKETS
-from pwyw_stats.reporting.report.wording import axis_unit, currency_notes
+from pwyw_stats.reporting.report.wording import IN_BRACKETS, axis_unit, currency_notes
 from pwyw_stats.reporting.tables.description import Cell, Description, Row, simple_table
 from pwyw_stats.reporting.tables.numbers import MISSING, interval, money_decimals, number, plain, price
 from pwyw_stats.reporting.tables.wtp_agreement import ESTIMAND, size_range
@@ -75,7 +75,7 @@ def other_people_section(scores: Scores) -> ReportSection:
     for (question, statistic), cells in scores.distributions.groupby(["question", "statistic"], sort=False):
         values = [cells.human.iloc[0], *cells.simulated]
         rows.append(Row(f"{labels.get(str(question), question)}, {statistic}", tuple(map(plain, values))))
-    headings = ["Humans", *(run.name for run in scores.other_people)]
+    headings = [HUMANS, *(run.name for run in scores.other_people)]
     notes = ["Each statistic uses those who answered the question, without sampling weights."]
     table = simple_table("Human and simulated answers", headings, rows, notes)
     section.parts.append(NamedTable("other_people", table))
@@ -96,7 +96,7 @@ def _table(study: Study, label: str, results: Mapping[str, WtpAgreement]) -> Des
     decimals = money_decimals(mean.estimate)
     blank = Cell()
     rows = [
-        Row("Humans", (number(mean.estimate, decimals), blank, _price(first.human_price), blank, blank)),
+        Row(HUMANS, (number(mean.estimate, decimals), blank, _price(first.human_price), blank, blank)),
         Row("", (interval(mean.conf_low, mean.conf_high, decimals), *[blank] * 4)),
     ]
     for run, result in results.items():
