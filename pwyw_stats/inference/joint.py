@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from pwyw_stats.inference.blocks import first_rows, is_nested, renumbered, within
 from pwyw_stats.inference.estimate import Estimate
+from pwyw_stats.inference.grouping import first_rows, is_nested, renumbered, within
 from pwyw_stats.inference.sampling import SamplingDesign
 from pwyw_stats.linalg.arrays import Floats, Integers
 

@@ -21,7 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from pwyw_stats.inference.blocks import crossed, first_rows, renumbered
+from pwyw_stats.inference.grouping import crossed, first_rows, renumbered
 from pwyw_stats.inference.intervals import critical_t
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask, row_blocks
 
@@ -31,8 +31,8 @@ _MOST_COST = 30_000_000
 _UNITS_PER_TOTAL = 10
 # A batch has about so many totals, and so many places of each block, which keeps it in the cache.
 _BATCH_COST, _BATCH_PLACES = 40_000, 256
-# With shared clusters, a batch has at most so many totals, and so many indicators of each arm.
-_MOST_CLUSTERED, _MOST_INDICATORS = 200_000, 4_000_000
+# With shared clusters, a batch has at most so many totals, and so many places.
+_MOST_CLUSTERED, _CLUSTERED_PLACES = 200_000, 2048
 _TIE = 1e-8
 # The t test is unsafe with fewer degrees of freedom, or if the estimate has more skewness or excess kurtosis.
 _FEWEST_DF = 29
@@ -48,9 +48,10 @@ _Moments = Iterator[tuple[slice, Floats, Floats]]
 
 @dataclass(frozen=True, eq=False)
 class Reassignment:
-    """The units that were assigned to arms, sorted by the size of their block, their block and their arm.
+    """The units that were assigned to arms, in blocks that are numbered by their size.
 
     Every block holds every arm of the `contrast`. `clusters` is given if some hold several units.
+    A draw puts the units in places, which are sorted by block.
     """
 
     contrast: Floats
@@ -61,14 +62,19 @@ class Reassignment:
 
     @classmethod
     def of(
-        cls, contrast: Floats, arms: Integers, blocks: Integers, weights: Floats, clusters: Integers
-    ) -> tuple[Self, Integers]:
-        """Return the shuffle of units with these arms, blocks, weights and clusters, and their order."""
-        arms = (np.cumsum(contrast != 0) - 1).astype(np.int8)[arms]
-        blocks = crossed(np.bincount(blocks)[blocks], blocks)
-        order = np.lexsort((arms, blocks))
-        shared = renumbered(clusters[order]) if np.bincount(clusters).max() > 1 else None
-        return cls(contrast[contrast != 0], arms[order], blocks[order], weights[order], shared), order
+        cls, contrast: Floats, arms: Integers, blocks: Integers, weights: Floats, clusters: Integers | None
+    ) -> Self:
+        """Return the shuffle of units with these arms, blocks, weights and clusters."""
+        arms = (np.cumsum(contrast != 0) - 1).astype(np.int8).take(arms)
+        sizes = np.bincount(blocks)
+        ranks = sizes.argsort(kind="stable").argsort() - np.count_nonzero(sizes == 0)
+        shared = renumbered(clusters) if clusters is not None and np.bincount(clusters).max() > 1 else None
+        return cls(contrast[contrast != 0], arms, ranks.take(blocks), weights, shared)
+
+    @cached_property
+    def own_order(self) -> Integers:
+        """The units in their own places, by block and then by arm."""
+        return np.lexsort((self.arms, self.blocks))
 
     @cached_property
     def counts(self) -> Integers:
@@ -88,10 +94,11 @@ class Reassignment:
         totals = np.bincount(self.blocks, self.weights)
         return np.asarray(totals / totals.sum())
 
-    @cached_property
-    def loadings(self) -> Floats:
-        """The weight in the estimate of each unit, if the units of a cell weigh the same."""
-        return np.repeat(np.outer(self.shares, self.contrast) / self.counts, self.counts.ravel())
+    def loading_moment(self, power: int) -> float:
+        """Return the sum of a power of the units' weights in the estimate, whose squares sum to one."""
+        loadings = np.outer(self.shares, self.contrast) / self.counts
+        loadings /= np.sqrt(np.sum(self.counts * loadings**2))
+        return float(np.sum(self.counts * loadings**power))
 
     def draws(self, outcomes: Floats, seed: int) -> Iterator[tuple[Floats, Floats]]:
         """Yield batches of the `estimates` under random assignment, starting with the sample's own."""
@@ -104,7 +111,7 @@ class Reassignment:
         assignments = self.arms.take(self._orders(rng, count))
         orders = self._orders(rng, count)
         # Clusters tie the blocks together, so that only the draws can be split to limit the memory.
-        fitting = min(math.isqrt(_MOST_CLUSTERED // n_totals), _MOST_INDICATORS // n_units)
+        fitting = math.isqrt(_MOST_CLUSTERED // n_totals)
         batches = row_blocks(count, count if self.clusters is None else max(fitting, 2))
         for some, others in product(batches, batches):
             yield self.estimates(outcomes, assignments[some], orders[others])
@@ -161,7 +168,7 @@ class Reassignment:
 
     def _orders(self, rng: np.random.Generator, count: int) -> Integers:
         """Return the units' own order, and then random permutations within blocks, one to a row."""
-        orders = np.tile(np.arange(len(self.arms)), (count, 1))
+        orders = np.tile(self.own_order, (count, 1))
         for _, in_blocks in self._in_blocks(orders[1:], len(self.counts)):
             rng.permuted(in_blocks, axis=-1, out=in_blocks)
         return orders
@@ -170,34 +177,41 @@ class Reassignment:
         self, values: Floats, assignments: _Arms, orders: Integers
     ) -> Iterator[tuple[slice, Floats]]:
         """Yield some blocks, and the totals of the units' `values` in them by block, arm and draw."""
-        arms = np.arange(len(self.contrast), dtype=np.int8)[:, None, None]
+        arms = np.arange(1, len(self.contrast), dtype=np.int8)[:, None, None, None]
         n_draws = len(assignments) * len(orders)
-        most = max(_BATCH_COST // (len(arms) * n_draws), 1)
+        most = max(_BATCH_COST // (len(self.contrast) * n_draws), 1)
         batches = zip(self._in_blocks(assignments, most), self._in_blocks(orders, most), strict=True)
         for (blocks, assigned), (_, units) in batches:
             products = (
-                np.concatenate(assigned[..., places] == arms[:, None], axis=1, dtype=float)
+                np.concatenate(assigned[..., places] == arms, axis=1, dtype=float)
                 @ values.take(units[..., places], axis=-1).mT
                 for places in row_blocks(units.shape[-1], _BATCH_PLACES)
             )
-            yield blocks, reduce(iadd, products).reshape(*values.shape[:-1], -1, len(arms), n_draws)
+            others = reduce(iadd, products).reshape(*values.shape[:-1], -1, len(arms), n_draws)
+            yield blocks, _with_first_arm(others, values.take(units[:, 0], axis=-1).sum(axis=-1))
 
     def _piece_totals(self, values: Floats, assignments: _Arms, orders: Integers) -> Floats:
         """Sum the rows of `values` into an array that is indexed by piece, row, arm and draw."""
         from scipy.sparse import csc_array
 
         pieces, firsts = self._pieces
-        width, n_units = values.shape
-        in_arms = np.equal(assignments.T[:, None], np.arange(len(self.contrast))[:, None], order="C")
-        indicators = in_arms.reshape(n_units, -1).astype(float)
+        width = len(values)
         by_unit = values.T.copy()
+        arms = np.arange(1, len(self.contrast))[:, None]
+        shape = len(orders), len(firsts), width, len(arms), len(assignments)
+        # The sparse matrix has a column for each place, and a row for each order, piece and row of values.
         targets = width * pieces[:, None] + np.arange(width)
-        starts = width * np.arange(n_units + 1)
-        totals = []
-        for order in orders:
-            entries = by_unit.take(order, axis=0).ravel(), targets.take(order, axis=0).ravel(), starts
-            totals.append(csc_array(entries, shape=(width * len(firsts), n_units)) @ indicators)
-        return np.stack(totals, axis=-1).reshape(len(firsts), width, len(self.contrast), -1)
+        offsets = width * len(firsts) * np.arange(len(orders))[:, None]
+        totals = np.zeros((math.prod(shape[:3]), math.prod(shape[3:])))
+        for places in row_blocks(len(pieces), _CLUSTERED_PLACES):
+            units = orders[:, places].T
+            rows = targets.take(units, axis=0) + offsets
+            starts = np.arange(0, rows.size + 1, rows[0].size)
+            entries = by_unit.take(units, axis=0).ravel(), rows.ravel(), starts
+            indicators = (assignments[:, places].T[:, None] == arms).reshape(len(units), -1).astype(float)
+            totals += csc_array(entries, shape=(len(totals), len(units))) @ indicators
+        others = np.moveaxis(totals.reshape(shape), 0, -1).reshape(*shape[1:4], -1)
+        return _with_first_arm(others, _totals(by_unit, pieces))
 
     @cached_property
     def _pieces(self) -> tuple[Integers, Integers]:
@@ -226,6 +240,14 @@ class Reassignment:
         """The weight of each cell's mean in the estimate, with Bessel's correction, or 0 in a small block."""
         bessel = np.sqrt(self.counts / np.maximum(self.counts - 1, 1)) * ~self._is_small[:, None]
         return np.asarray(np.outer(self.shares, self.contrast) * bessel)
+
+
+def _with_first_arm(others: Floats, totals: Floats) -> Floats:
+    """Complete the totals by arm and draw. The first arm has what the `others` leave of the `totals`."""
+    complete = np.empty((*totals.shape, others.shape[-2] + 1, others.shape[-1]))
+    complete[..., 1:, :] = others
+    np.subtract(totals[..., None], reduce(np.add, np.moveaxis(others, -2, 0)), out=complete[..., 0, :])
+    return complete
 
 
 def _totals(values: Floats, groups: Integers) -> Floats:
@@ -258,11 +280,16 @@ class PermutationTest:
         deviations = self.residuals * self.shuffle.weights
         if self.shuffle.n_assignments < _FEWEST_ASSIGNMENTS or not deviations.any():
             return False
-        z = deviations / np.sqrt(np.mean(deviations**2))
-        loadings = self.shuffle.loadings / np.linalg.norm(self.shuffle.loadings)
-        skewness = np.mean(z**2 * z) * (loadings**2 @ loadings)
-        kurtosis = (np.mean(z**2 * z**2) - 3) * (loadings**2 @ loadings**2)
-        return bool(self.df < _FEWEST_DF or abs(skewness) > _MOST_SKEWNESS or kurtosis > _MOST_KURTOSIS)
+        squares = deviations**2
+        variance = squares.mean()
+        third = squares @ deviations / len(squares) / variance**1.5
+        fourth = squares @ squares / len(squares) / variance**2
+        skewness = third * self.shuffle.loading_moment(3)
+        concentration = self.shuffle.loading_moment(4)
+        has_few_df = self.df < _FEWEST_DF
+        return bool(
+            has_few_df or abs(skewness) > _MOST_SKEWNESS or (fourth - 3) * concentration > _MOST_KURTOSIS
+        )
 
     @property
     def p_value(self) -> float:
@@ -322,8 +349,8 @@ class PermutationTest:
 
     @cached_property
     def _std_error(self) -> float:
-        in_order = np.arange(len(self.residuals))
-        _, std_error = self.shuffle.estimates(self.residuals[None], self.shuffle.arms[None], in_order[None])
+        order = self.shuffle.own_order[None]
+        _, std_error = self.shuffle.estimates(self.residuals[None], self.shuffle.arms[order], order)
         return max(std_error.item(), self.least_error)
 
     @cached_property

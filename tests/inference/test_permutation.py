@@ -15,11 +15,12 @@ def by_definition(shuffle, y, arms, order):
     """Return the contrast and its standard error, one block and one arm at a time."""
     y, weights = y[order], shuffle.weights[order]
     clusters = order if shuffle.clusters is None else shuffle.clusters[order]
-    shares = np.bincount(shuffle.blocks, weights) / weights.sum()
+    blocks = shuffle.blocks[order]
+    shares = np.bincount(blocks, weights) / weights.sum()
     effects, scores = np.zeros(len(shares)), np.zeros(len(y))
     is_small = shuffle.counts.min(axis=1) == 1
     for block, arm in np.ndindex(shuffle.counts.shape):
-        cell = (shuffle.blocks == block) & (arms == arm)
+        cell = (blocks == block) & (arms == arm)
         mean = np.average(y[cell], weights=weights[cell])
         effects[block] += CONTRAST[arm] * mean
         if not is_small[block]:
@@ -38,7 +39,7 @@ def test_each_draw_has_the_statistic_of_its_assignment(is_weighted, is_clustered
     units = np.arange(len(blocks))
     weights = rng.lognormal(sigma=is_weighted, size=len(units))
     clusters = rng.integers(20, size=len(units)) if is_clustered else units
-    shuffle, _ = Reassignment.of(CONTRAST, units % 3, blocks, weights, clusters)
+    shuffle = Reassignment.of(CONTRAST, units % 3, blocks, weights, clusters)
     y = rng.lognormal(size=len(units))
     first, orders = np.argsort(shuffle.blocks + rng.random((2, 60, len(units))))
     assignments = shuffle.arms[first]
@@ -51,7 +52,7 @@ def test_p_values_vary_about_the_exact_one_as_those_of_independent_draws():
     y = np.random.default_rng(0).lognormal(size=12)
     units = np.arange(12)
     arms = 1 * (units >= 8)
-    shuffle, _ = Reassignment.of(np.array([-1.0, 1.0]), arms, 0 * units, np.ones(12), units)
+    shuffle = Reassignment.of(np.array([-1.0, 1.0]), arms, 0 * units, np.ones(12), units)
     treated = np.array([np.isin(units, some) for some in combinations(units, 4)])
     t = np.array([stats.ttest_ind(y[each], y[~each], equal_var=False).statistic for each in treated])
     tail = min(np.mean(t >= t[-1]), np.mean(t <= t[-1]))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pwyw_stats.inference.blocks import within
+from pwyw_stats.inference.grouping import within
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask
 
 # A block with fewer amounts than this borrows from its whole arm.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 
-from pwyw_stats.inference.blocks import BlockedSample, renumbered
+from pwyw_stats.inference.blocks import BlockedSample
 from pwyw_stats.inference.intervals import critical_t, two_sided_p
 from pwyw_stats.inference.sampling import SamplingDesign
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask
@@ -100,10 +100,11 @@ def fit_bounds(
     jackknifed = blocks is None and any(both_arms.needs_jackknife(observed & arm) for arm in arms)
     df = float(design.degrees_of_freedom(whole.loadings.T).min())
     if blocks is not None:
-        sample = BlockedSample(design, renumbered(blocks), treated.astype(np.intp), np.arange(len(y)))
-        influence = [sample.influence(row, design.weights)[0] for row in whole.influence]
+        sample = BlockedSample(design, blocks, treated.astype(np.intp))
+        inflation = sample.inflation(design.weights)
+        influence = [sample.influence(row, design.weights, inflation) for row in whole.influence]
         covariance = design.covariance(np.column_stack(influence))
-        df = min(df, *(sample.degrees_of_freedom(row) for row in whole.loadings))
+        df = min(df, *(sample.degrees_of_freedom(row, sample.inflation(row)) for row in whole.loadings))
     elif jackknifed:
         refits = [_trim(pairs, design.weights * multipliers).values for multipliers in design.replicates()]
         covariance = design.jackknife_covariance(np.array(refits) - whole.values)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pwyw_stats.errors import NotEstimableError
-from pwyw_stats.inference.blocks import crossed, first_rows
+from pwyw_stats.inference.grouping import crossed, first_rows
 from pwyw_stats.linalg.arrays import Floats, Integers
 from pwyw_stats.phrases import Phrase
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from pwyw_stats.errors import NotEstimableError
 from pwyw_stats.estimation.nonparametric.effects import Assignment, holm, tidy_effects
+from pwyw_stats.inference.grouping import selection
 from pwyw_stats.inference.joint import JointTest, balance_test
 from pwyw_stats.linalg.arrays import Floats
 
@@ -17,7 +18,7 @@ _COLUMNS = ["term", "arm", "mean", "reference_mean", "std_difference", "p_value"
 
 @dataclass(frozen=True, eq=False)
 class Balance:
-    """The comparison of `arms` with the reference on each column of `matrix`, where it is not NaN.
+    """The comparison of `arms` with the reference on each column of `matrix`. A row is complete or all NaN.
 
     Its tests are made when they are first needed, since each term may take a permutation test.
     """
@@ -33,7 +34,7 @@ class Balance:
     ) -> Self:
         """Set the covariates aside, and raise an error if too few people have the terms."""
         unadjusted = assignment.unadjusted
-        if np.isnan(matrix).any():
+        if np.isnan(matrix[:, :1]).any():
             try:
                 unadjusted.effects(matrix[:, 0])
             except NotEstimableError as reason:
@@ -46,8 +47,9 @@ class Balance:
     def table(self) -> pd.DataFrame:
         """A row for each term and arm."""
         rows = []
-        for term, values in zip(self.terms, self.matrix.T, strict=True):
-            gaps = tidy_effects(self.assignment.effects(values), 0.95)
+        by_term = self.assignment.effects_on_each(self.matrix)
+        for term, values, effects in zip(self.terms, self.matrix.T, by_term, strict=False):
+            gaps = tidy_effects(effects, 0.95)
             reference_mean, *means = self.assignment.means(values)
             standardised = gaps.estimate / (self.assignment.within_arm_sd(values) or np.nan)
             for arm, mean, difference, p_value in zip(
@@ -63,8 +65,7 @@ class Balance:
         if not self.terms:
             return None
         assignment = self.assignment
-        rows = np.flatnonzero(~np.isnan(self.matrix).any(axis=1))
-        blocks = np.zeros_like(assignment.arms) if assignment.blocks is None else assignment.blocks
-        return balance_test(
-            self.matrix[rows], assignment.arms[rows], blocks[rows], assignment.design.domain(rows)
-        )
+        complete = ~np.isnan(self.matrix[:, 0])
+        rows = selection(complete)
+        design = assignment.design.domain(complete)
+        return balance_test(self.matrix[rows], assignment.arms[rows], assignment.block_codes[rows], design)

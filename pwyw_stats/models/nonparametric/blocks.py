@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from pwyw_stats.estimation.nonparametric.effects import Assignment
-from pwyw_stats.inference.blocks import crossed, first_rows, group_totals, is_nested, table_of
+from pwyw_stats.inference.grouping import crossed, first_rows, group_totals, is_nested, selection, table_of
 from pwyw_stats.linalg.arrays import Floats, Integers
 from pwyw_stats.messages import listing
 from pwyw_stats.models.formulas.columns import Columns, as_column, find_column
@@ -28,7 +28,7 @@ def with_stated_blocks(
     assignment: Assignment, data: pd.DataFrame, sample: SampleBuilder, name: str
 ) -> Assignment:
     """Take the blocks from a column. Raise an error that names any block that lacks an arm."""
-    columns = {name: as_column(find_column(data, name), False)[np.flatnonzero(sample.used)]}
+    columns = {name: as_column(find_column(data, name), False)[selection(sample.used)]}
     blocks = pd.factorize(columns[name], sort=True)[0]
     if fault := _lacking_arms(assignment, blocks, columns):
         advice = Phrase("Every block needs every arm. Drop such blocks, or merge them with similar ones.")
@@ -42,7 +42,7 @@ def with_evident_blocks(assignment: Assignment, design: FormulaDesign) -> Assign
     A regression on block dummies alone would give most weight to the blocks with the most even split
     (Angrist 1998), and miss the average effect.
     """
-    blocks = np.zeros_like(assignment.arms)
+    blocks = assignment.block_codes
     names: list[str] = []
     reads = design.columns_by_term[int(design.formula.intercept) :]
     candidates = dict(_categories(assignment.covariates, reads))

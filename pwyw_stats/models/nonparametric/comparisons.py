@@ -6,10 +6,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from pwyw_stats.estimation.nonparametric.effects import Assignment, Effect
+from pwyw_stats.estimation.nonparametric.arm_regression import Effect
+from pwyw_stats.estimation.nonparametric.effects import Assignment
 from pwyw_stats.estimation.nonparametric.lee import Bounds
 from pwyw_stats.inference.difference import RecoveredDifference
 from pwyw_stats.inference.estimate import Estimate, adjusted_for_leverage
+from pwyw_stats.inference.grouping import selection
 from pwyw_stats.inference.joint import JointTest, bonferroni_test, hotelling_test
 from pwyw_stats.linalg.arrays import Floats, Integers
 
@@ -31,14 +33,14 @@ class QuantityEffects:
     @property
     def counts(self) -> Integers:
         """The number of answers in each arm, starting with the reference."""
-        return np.bincount(self.assignment.arms[~np.isnan(self.values)])
+        return np.bincount(self.assignment.arms[selection(~np.isnan(self.values))])
 
     def means(self) -> list[Estimate]:
         """Estimate each arm's mean, with each block weighted by its size."""
         weighted = replace(self.assignment.design, weights=self.assignment.weights)
         means = []
         for arm in range(len(self.assignment.names)):
-            rows = ~np.isnan(self.values) & (self.assignment.arms == arm)
+            rows = np.flatnonzero(~np.isnan(self.values) & (self.assignment.arms == arm))
             design = weighted.domain(rows)
             mean = Estimate.mean(self.values[rows], design)
             leverage = design.weights / design.weights.sum()
@@ -47,7 +49,7 @@ class QuantityEffects:
 
     def contrasts(self, weights: Floats) -> tuple[Effect, ...]:
         """Estimate contrasts of the arms. Each row has a weight for every arm, and sums to zero."""
-        return self.assignment.contrasts(self.values, weights)
+        return self.assignment.effects(self.values, weights)
 
     def minus(self, other: "QuantityEffects") -> list[Comparison]:
         """Subtract another subgroup's effects, with a t test only where both effects have one."""

@@ -177,13 +177,8 @@ class Covariates:
         formula = parse_right_side(text, option)
         return cls(formula, take_columns(data, formula.columns, formula.quantities))
 
-    def design(self, sample: SampleBuilder) -> FormulaDesign:
-        """Return the design of the rows that are used and have every covariate."""
-        rows = sample.used & complete_rows(self.columns, len(sample.used))[0]
-        return FormulaDesign(self.formula, subset(self.columns, rows))
-
-    def matrix(self, sample: SampleBuilder) -> tuple[Floats, tuple[str, ...]]:
-        """Return a column for each term, and the terms' names. A row is NaN if it lacks any covariate."""
+    def matrix(self, sample: SampleBuilder) -> tuple[Floats, tuple[str, ...], FormulaDesign]:
+        """Return a column for each term, their names and their design. A row that lacks any is all NaN."""
         formula = self.formula
         rows = sample.used & complete_rows(self.columns, len(sample.used))[0]
         if not rows.any():
@@ -193,13 +188,13 @@ class Covariates:
         sample.refuse_codes(
             {name: self.columns[name] for name in formula.columns if name in formula.quantities}, rows
         )
-        design = self.design(sample)
+        design = FormulaDesign(formula, subset(self.columns, rows))
         matrix = design.matrix_where_complete(self.columns, len(rows))
         is_undefined = rows & np.isnan(matrix[:, 0])
         refuse_rows(is_undefined, sample.index, f"A term of {formula.text!r} is infinite or undefined")
         first = int(formula.intercept)
         matrix = matrix[:, first:]
-        return matrix if sample.used.all() else take_rows(matrix, sample.used), design.terms[first:]
+        return matrix if sample.used.all() else take_rows(matrix, sample.used), design.terms[first:], design
 
 
 def assign(
@@ -236,12 +231,12 @@ def assign(
         )
     base = groups.position(reference)
     order = [base, *(arm for arm in range(len(groups.labels)) if arm != base)]
-    arms = np.argsort(order)[groups.codes]
-    matrix, terms = covariates.matrix(sample) if covariates else (np.empty((len(arms), 0)), ())
+    arms = np.argsort(order).take(groups.codes)
+    matrix, terms, formula = covariates.matrix(sample) if covariates else (np.empty((len(arms), 0)), (), None)
     names = tuple(map(groups.named, order))
     assignment = Assignment(names, arms, design, matrix, terms, inference=inference, seed=seed)
     if blocks is not None:
         assignment = with_stated_blocks(assignment, data, sample, blocks)
-    elif covariates:
-        assignment = with_evident_blocks(assignment, covariates.design(sample))
+    elif formula:
+        assignment = with_evident_blocks(assignment, formula)
     return tuple(groups.labels[arm] for arm in order), assignment

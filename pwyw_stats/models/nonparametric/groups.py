@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pwyw_stats.errors import DataError, OptionError
+from pwyw_stats.inference.grouping import selection
 from pwyw_stats.linalg.arrays import Integers, Mask
 from pwyw_stats.messages import listing
 from pwyw_stats.models.formulas.columns import as_column, find_column
@@ -30,10 +31,10 @@ class Groups(NamedTuple):
     def read(cls, data: pd.DataFrame, name: str | Sequence[str] | None, rows: Mask) -> Self:
         """Group these rows by a column, or by several. Without a column, they form one group."""
         if name is None:
-            return cls(None, (None,), np.zeros(rows.sum(), np.intp))
+            return cls(None, (None,), np.zeros(np.count_nonzero(rows), np.intp))
         if not isinstance(name, str):
             return cls._crossed(data, tuple(name), rows) if name[1:] else cls.read(data, name[0], rows)
-        column = as_column(find_column(data, name), False)[np.flatnonzero(rows)]
+        column = as_column(find_column(data, name), False)[selection(rows)]
         codes, values = pd.factorize(column, sort=True)
         if len(values) > MOST_GROUPS:
             raise DataError(
@@ -48,9 +49,8 @@ class Groups(NamedTuple):
         """Form a group for each combination of levels that occurs."""
         columns = [cls.read(data, factor, rows) for factor in factors]
         shape = [len(column.labels) for column in columns]
-        present, codes = np.unique(
-            np.ravel_multi_index([column.codes for column in columns], shape), return_inverse=True
-        )
+        combined = np.ravel_multi_index([column.codes for column in columns], shape)
+        codes, present = pd.factorize(combined, sort=True)
         name = " × ".join(factors)
         if len(present) > MOST_GROUPS:
             raise DataError(

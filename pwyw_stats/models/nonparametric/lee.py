@@ -262,7 +262,7 @@ def arm_bounds(assignment: Assignment, y: Floats, joins: Mask, cells: Integers) 
     bounds = []
     for arm in range(1, len(assignment.names)):
         treated = assignment.arms == arm
-        rows = (treated | (assignment.arms == 0)) & assignment.members
+        rows = treated | (assignment.arms == 0)
         design = replace(assignment.design, weights=assignment.weights).domain(rows)
         blocks = None if assignment.blocks is None else assignment.blocks[rows]
         bounds.append(fit_bounds(y[rows], treated[rows], joins[rows], design, cells[rows], blocks))

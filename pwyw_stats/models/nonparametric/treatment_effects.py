@@ -1,24 +1,25 @@
 """What each arm of an experiment does to participation, revenue and the amount."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pwyw_stats.errors import DroppedRowsWarning, FormulaError, HeapingWarning, NotEstimableError, OptionError
+from pwyw_stats.errors import DroppedRowsWarning, FormulaError, NotEstimableError, OptionError
 from pwyw_stats.estimation.nonparametric.effects import Assignment, InferenceChoice, tidy_effects
-from pwyw_stats.estimation.nonparametric.lee import Bounds
 from pwyw_stats.inference.estimate import Estimate
-from pwyw_stats.linalg.arrays import Floats
 from pwyw_stats.messages import listing, require_choice
 from pwyw_stats.models.design_columns import DesignColumns
+from pwyw_stats.models.nonparametric.analysis import AMOUNT as AMOUNT
+from pwyw_stats.models.nonparametric.analysis import MEAN as MEAN
+from pwyw_stats.models.nonparametric.analysis import PARTICIPATION as PARTICIPATION
+from pwyw_stats.models.nonparametric.analysis import REVENUE as REVENUE
+from pwyw_stats.models.nonparametric.analysis import Analysis
 from pwyw_stats.models.nonparametric.balance import Balance
 from pwyw_stats.models.nonparametric.comparisons import QuantityEffects
 from pwyw_stats.models.nonparametric.experiment import (
     Covariates,
-    ExperimentAnswers,
     Terms,
     Zeros,
     assign,
@@ -27,28 +28,16 @@ from pwyw_stats.models.nonparametric.experiment import (
 )
 from pwyw_stats.models.nonparametric.factorial import factorial_terms
 from pwyw_stats.models.nonparametric.groups import Groups
-from pwyw_stats.models.nonparametric.lee import arm_bounds
-from pwyw_stats.models.nonparametric.result import dropped_cautions, give_warnings, standard_errors_sentence
+from pwyw_stats.models.nonparametric.result import give_warnings, standard_errors_sentence
 from pwyw_stats.models.nonparametric.treatment_result import RESERVED_NAMES
 from pwyw_stats.models.nonparametric.treatment_result import TreatmentEffects as TreatmentEffects
 from pwyw_stats.models.results.diagnostics import Caution
-from pwyw_stats.models.samples.amounts import OutcomeScale, currency_of
+from pwyw_stats.models.samples.amounts import OutcomeScale
 from pwyw_stats.models.samples.builder import SampleBuilder
 from pwyw_stats.models.samples.file_labels import file_labels
 from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.progress import working
 from pwyw_stats.provenance import is_synthetic
-
-PARTICIPATION = "participation"
-REVENUE = "revenue_per_person"
-AMOUNT = "amount_among_payers"
-MEAN = "mean"
-_IN_WORDS = {
-    PARTICIPATION: Phrase("participation"),
-    REVENUE: Phrase("revenue per person"),
-    AMOUNT: Phrase("the amount among payers"),
-    MEAN: Phrase("the outcome"),
-}
 
 
 def treatment_effects(
@@ -177,12 +166,13 @@ def treatment_effects(
         data, sample, treatments, reference, controls, blocks=blocks, inference=inference, seed=seed
     )
 
-    analysis = _Analysis(
+    analysis = Analysis(
         sample, assignment, Groups.read(data, by, sample.used), selection, zeros, outcome_scale
     )
     if by is not None and len(analysis.subgroups.labels) < 2:
         raise sample.not_estimable(Phrase("{by} has only 1 value, but subgroups need two.", by=by))
-    parts, cautions = analysis.of_outcomes(answers)
+    with working("Estimating the effects", len(data) * len(outcomes) * (1 + assignment.covariates.shape[1])):
+        parts, cautions = analysis.of_outcomes(answers)
     cells = {}
     if treatments[1:]:
         arms = Groups.read(data, treatments, sample.used)
@@ -193,7 +183,7 @@ def treatment_effects(
             cautions.append(Caution(DroppedRowsWarning, reason.message))
     matrix, terms = assignment.covariates, assignment.covariate_names
     if variables := Covariates.read(data, balance, "balance"):
-        matrix, terms = variables.matrix(sample)
+        matrix, terms, _ = variables.matrix(sample)
 
     jackknifed = any(part.effects[0].replicates is not None for part in parts)
     unclustered = "HC2" if assignment.blocks is None else "design-based"
@@ -240,14 +230,6 @@ def effects_table(
     """Return a row for each arm, with its effect, standard error, interval and p-value."""
     table = pd.DataFrame({"arm": arms, "quantity": quantity, **tidy_effects(effects, level)._asdict()})
     return table[["arm", "quantity", "estimate", "std_error", "conf_low", "conf_high", "p_value"]].copy()
-
-
-def _money(answers: ExperimentAnswers, scale: OutcomeScale | None) -> Floats:
-    """Return the amounts in money, or raise an error if the outcome cannot be turned back into money."""
-    rows = ~np.isnan(answers.y)
-    if rows.any() and (scale != "level" or not answers.response.is_column):
-        currency_of(answers.response, answers.y[rows], answers.amounts[rows], scale)
-    return np.exp(answers.amounts) if scale == "log" else answers.amounts
 
 
 def _methods(
@@ -307,101 +289,3 @@ def _refuse_bad_controls(
             raise OptionError(f"Subgroups and blocks must be fixed before the treatment, but {name} is not.")
     if by in RESERVED_NAMES:
         raise OptionError(f"by={by!r} is also the name of a column of the results. Rename it in the data.")
-
-
-@dataclass(frozen=True, eq=False)
-class _Analysis:
-    """The people and the options that all outcomes share."""
-
-    sample: SampleBuilder
-    assignment: Assignment
-    subgroups: Groups
-    selection: str | None
-    zeros: Zeros
-    scale: OutcomeScale | None
-
-    @working("Estimating the effects")
-    def of_outcomes(
-        self, outcomes: dict[str, ExperimentAnswers]
-    ) -> tuple[list[QuantityEffects], list[Caution]]:
-        """Estimate every quantity of every outcome. Only revenue and the amount may be left out."""
-        parts: list[QuantityEffects] = []
-        cautions = dropped_cautions(self.sample)
-        cautions += [Caution(DroppedRowsWarning, message) for message in self.assignment.cautions]
-        is_several = len(outcomes) > 1
-        for outcome, answers in outcomes.items():
-            about = f"{outcome}:" if is_several else ""
-            outcome_cautions = list(self._answer_cautions(answers))
-            for quantity in (MEAN,) if self.selection is None else (PARTICIPATION, REVENUE, AMOUNT):
-                # Participation is the same for all outcomes, unless their zero offers count against it.
-                is_shared = is_several and quantity == PARTICIPATION and self.zeros != "unselected"
-                if is_shared and parts:
-                    continue
-                name = str(self.selection) if is_shared else outcome
-                try:
-                    estimated = list(self._by_subgroup(name, quantity, answers))
-                except NotEstimableError as reason:
-                    if quantity in (MEAN, PARTICIPATION):
-                        fault = self.sample.not_estimable(joined([about, reason.message]))
-                        raise type(reason)(fault.message, reason.advice) from None
-                    message = Phrase(
-                        "The effect on {quantity} is not estimable.", quantity=_IN_WORDS[quantity]
-                    )
-                    outcome_cautions.append(
-                        Caution(DroppedRowsWarning, joined([message, reason.message]), reason.advice)
-                    )
-                    continue
-                parts += estimated
-                if not all(effect.std_error for part in estimated for effect in part.effects):
-                    message = Phrase(
-                        "Some effects have no standard error, because {quantity} does not vary within arms.",
-                        quantity=_IN_WORDS[quantity],
-                    )
-                    outcome_cautions.append(Caution(HeapingWarning, message))
-            cautions += [each._replace(message=joined([about, each.message])) for each in outcome_cautions]
-        return parts, cautions
-
-    def _answer_cautions(self, answers: ExperimentAnswers) -> Iterator[Caution]:
-        """Yield a caution for each kind of answer to one outcome that did not enter as it stood."""
-        if self.selection is not None:
-            shared = dropped_cautions(self.sample)
-            yield from (each for each in answers.cautions(self.sample, self.zeros) if each not in shared)
-        elif n_blank := int((answers.blank & self.sample.used).sum()):
-            message = Phrase(
-                "This outcome is missing in {number:,} of the rows, which are left out.", number=n_blank
-            )
-            yield Caution(DroppedRowsWarning, message)
-
-    def _by_subgroup(
-        self, outcome: str, quantity: str, answers: ExperimentAnswers
-    ) -> Iterator[QuantityEffects]:
-        """Yield the effects in each subgroup.
-
-        All are estimated on the whole design, so that their differences allow for shared clusters.
-        """
-        for code, label in enumerate(self.subgroups.labels):
-            members = self.subgroups.codes == code
-            assignment = self.assignment.subgroup(members)
-            try:
-                values = np.where(members, self._values(quantity, answers, assignment), np.nan)
-                effects = assignment.effects(values)
-                bounds: tuple[Bounds, ...] = ()
-                if quantity == AMOUNT:
-                    pays = (answers.joins & ~answers.zero)[self.sample.used]
-                    bounds = arm_bounds(assignment, values, pays, np.zeros(len(values), np.intp))
-            except NotEstimableError as reason:
-                place = (
-                    Phrase("Subgroup {name}:", name=self.subgroups.named(code)) if self.subgroups.name else ""
-                )
-                raise type(reason)(joined([place, reason.message]), reason.advice) from None
-            yield QuantityEffects(outcome, quantity, label, assignment, values, effects, bounds)
-
-    def _values(self, quantity: str, answers: ExperimentAnswers, assignment: Assignment) -> Floats:
-        """Return each person's value of a quantity, and NaN for those who have none."""
-        used = self.sample.used
-        if quantity == REVENUE:
-            return assignment.revenue(answers.joins[used].astype(float), _money(answers, self.scale)[used])
-        if quantity == PARTICIPATION:
-            takes_part = answers.joins & ~answers.zero if self.zeros == "unselected" else answers.joins
-            return takes_part[used].astype(float)
-        return answers.y[used]
