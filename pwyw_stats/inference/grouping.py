@@ -64,6 +64,14 @@ def first_rows(codes: Integers) -> Integers:
     return firsts
 
 
+def rows_by_code(codes: Integers, n_codes: int = 0) -> list[Integers]:
+    """Return the rows that have each code, in order."""
+    counts = np.bincount(codes, minlength=n_codes)
+    # Short integers are sorted in linear time.
+    order = codes.astype(np.min_scalar_type(len(counts))).argsort(kind="stable")
+    return np.split(order, counts.cumsum()[:-1])
+
+
 def is_nested(inner: Integers, outer: Integers) -> bool:
     """Return whether all rows with the same `inner` code have the same `outer` code."""
     parents = np.zeros(inner.max(initial=0) + 1, np.intp)

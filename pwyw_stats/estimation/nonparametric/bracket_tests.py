@@ -100,7 +100,8 @@ def _turnbull(arrays: ModelArrays, low: Floats, high: Floats, brackets: Integers
     n_shares = len(fitted.mass) - 1
     design_effect = 1.0
     if n_shares and (arrays.design.is_clustered or np.ptp(weights)):
-        influence = fitted.influence(np.arange(1, n_shares + 1))[:, :-1]
+        by_span, spans = fitted.influence(np.arange(1, n_shares + 1))
+        influence = by_span[spans, :-1]
         variances = arrays.design.covariance((influence.T.take(brackets, axis=1) * weights).T).diagonal()
         design_effect = max(float(np.mean(variances / (np.bincount(brackets, weights) @ influence**2))), 1)
     return _Unrestricted(fitted.spans.loglik(fitted.mass) * weights.sum(), n_shares, design_effect)

@@ -92,9 +92,8 @@ def fit_curve(low: Floats, high: Floats, design: SamplingDesign) -> Curve:
     middles = (np.searchsorted(steps, anchored) + np.searchsorted(steps, anchored, "right") - 1) // 2
 
     # The estimates are the share at each anchor and, last, the mean.
-    bracket_influence = fitted.influence(anchored)
-    influence = bracket_influence.T.take(brackets, axis=1).T
-    influence *= weights[:, None]
+    influence, spans = fitted.influence(anchored)
+    spans = spans.take(brackets)
     replicates = None
     if design.subset(weights > 0).needs_jackknife(weights > 0):
         refits = _refits(low, high, brackets, design, fitted)
@@ -102,11 +101,13 @@ def fit_curve(low: Floats, high: Floats, design: SamplingDesign) -> Curve:
         covariance = design.jackknife_covariance(estimates - [*survival[middles], fitted.lower_bound_mean])
         replicates = estimates[:, -1]
     else:
-        covariance = design.covariance(influence)
+        by_person = influence.T.take(spans, axis=1).T
+        by_person *= weights[:, None]
+        covariance = design.covariance(by_person)
     # Clusters that happen to agree exactly do not make a share certain.
-    unclustered = np.bincount(brackets, weights**2) @ bracket_influence**2
+    unclustered = np.einsum("i,ij,ij->j", np.bincount(spans, weights**2), influence, influence)
     variances = np.where(covariance.diagonal() > 1e-12 * unclustered, covariance.diagonal(), unclustered)
-    df = _degrees_of_freedom(bracket_influence, brackets, design)
+    df = _degrees_of_freedom(influence, spans, design)
 
     sizes = _sizes_at_the_ends(fitted, low, high, prices) / (weights @ weights)
     sizes /= max(variances[-1] / unclustered[-1], 1) if unclustered[-1] else 1
@@ -120,7 +121,9 @@ def fit_curve(low: Floats, high: Floats, design: SamplingDesign) -> Curve:
     correlation = covariance[:-1, :-1] / np.outer(std_errors[:-1], std_errors[:-1])
     np.fill_diagonal(correlation, 1)
     loglik = fitted.spans.loglik(fitted.mass) * float(design.weights.sum())
-    mean = Estimate(fitted.lower_bound_mean, design, influence[:, -1].copy(), None, replicates, df=df[-1])
+    mean = Estimate(
+        fitted.lower_bound_mean, design, influence[spans, -1] * weights, None, replicates, df=df[-1]
+    )
     return Curve(
         fitted,
         loglik,
@@ -173,19 +176,19 @@ def _refits(
         yield whole if (multipliers == 1).all() else fit_distribution(low[kept], high[kept], totals[kept])
 
 
-def _degrees_of_freedom(influence: Floats, brackets: Integers, design: SamplingDesign) -> Floats:
+def _degrees_of_freedom(influence: Floats, spans: Integers, design: SamplingDesign) -> Floats:
     """Return the degrees of freedom of each column of `influence`, from the people who bear on it.
 
     A bid may have been asked in only a few clusters. In a simple design, Wilson's interval needs no t.
     """
     if design.is_simple:
         return np.full(influence.shape[1], np.inf)
-    bears = np.abs(influence) >= 1e-9 * np.abs(influence).max(axis=0)
+    bears = [size >= 1e-9 * size.max() for size in map(np.abs, influence.T)]
     # Many estimates rest on the same people.
-    patterns = {column.tobytes(): column for column in bears.T}
-    loadings = ((key, design.weights * column[brackets]) for key, column in patterns.items())
+    patterns = {column.tobytes(): column for column in bears}
+    loadings = ((key, design.weights * column.take(spans)) for key, column in patterns.items())
     df = {key: design.degrees_of_freedom(column[:, None]).item() for key, column in loadings}
-    return np.array([df[column.tobytes()] for column in bears.T])
+    return np.array([df[column.tobytes()] for column in bears])
 
 
 def _sizes_at_the_ends(fitted: StepDistribution, low: Floats, high: Floats, prices: Floats) -> Floats:

@@ -4,7 +4,9 @@ A bracket holds its lower end and not its upper, and equal ends are an exact amo
 only on cells: stretches from a lower end to an upper end with no other end between them.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +33,8 @@ class Spans(NamedTuple):
     def probabilities(self, mass: Floats) -> Floats:
         below = np.append(0, mass.cumsum())
         # The mass of a lone cell may be too small to survive the subtraction.
-        return np.where(self.stop - self.start == 1, mass[self.start], below[self.stop] - below[self.start])
+        differences = below.take(self.stop) - below.take(self.start)
+        return np.where(self.stop - self.start == 1, mass.take(self.start), differences)
 
     def loglik(self, mass: Floats) -> float:
         probabilities = self.probabilities(mass)
@@ -47,13 +50,20 @@ class Spans(NamedTuple):
         """Return the gradient of the log likelihood in each mass. At the maximum none is above one."""
         return -self.scores(mass).cumsum()[:-1]
 
+    def merged(self) -> tuple["Spans", Integers]:
+        """Return the distinct spans, and the position of each of these among them."""
+        positions = crossed(self.start, self.stop)
+        firsts = first_rows(positions)
+        weights = np.asarray(np.bincount(positions, self.weights), float)
+        return Spans(self.start[firsts], self.stop[firsts], weights), positions
+
     def on_support(self, mass: Floats) -> "Spans":
         """Return the same brackets, with only the cells that have mass numbered."""
         ranks = np.append(0, (mass > 0).cumsum())
         return Spans(ranks[self.start], ranks[self.stop], self.weights)
 
-    def solve(self, mass: Floats, right: Floats) -> Floats:
-        """Return the inverse information of the distribution function times `right`, by edge of a cell."""
+    def solve(self, mass: Floats, gradients: Iterable[Floats]) -> Iterator[Floats]:
+        """Yield the distribution function's inverse information times each gradient, by edge of a cell."""
         from scipy.sparse import csc_array
         from scipy.sparse.linalg import splu
 
@@ -67,14 +77,16 @@ class Spans(NamedTuple):
                     most=MOST_OVERLAPS,
                 )
             )
-        solved = np.zeros_like(right)
-        if size > 2:
-            curvature = self.weights / self.probabilities(mass) ** 2
-            indices = np.concatenate([start, stop, start, stop]), np.concatenate([start, stop, stop, start])
-            entries = np.concatenate([curvature, curvature, -curvature, -curvature])
-            information = csc_array((entries, indices), shape=(size, size))[1:-1, 1:-1]
-            solved[1:-1] = splu(information, diag_pivot_thresh=0).solve(right[1:-1])
-        return solved
+        curvature = self.weights / self.probabilities(mass) ** 2
+        indices = np.concatenate([start, stop, start, stop]), np.concatenate([start, stop, stop, start])
+        entries = np.concatenate([curvature, curvature, -curvature, -curvature])
+        information = csc_array((entries, indices), shape=(size, size))[1:-1, 1:-1]
+        factors = splu(information, diag_pivot_thresh=0) if size > 2 else None
+        for gradient in gradients:
+            solved = np.zeros(size)
+            if factors is not None:
+                solved[1:-1] = factors.solve(gradient[1:-1])
+            yield solved
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,14 +122,20 @@ class StepDistribution:
         highest_inside = np.append(0, prices)[np.searchsorted(prices, self.high)]
         return float(self.mass @ np.maximum(highest_inside - np.maximum(self.low, 0), 0))
 
-    def influence(self, steps: Integers) -> Floats:
-        """Return each bracket's influence on the survival at each of `steps` and, last, on the mean."""
-        gradients = np.zeros((len(self.mass) + 1, len(steps) + 1), order="F")
-        gradients[steps, np.arange(len(steps))] = 1
-        gradients[1:-1, -1] = np.diff(np.maximum(self.low, 0))
-        spans = self.spans
-        solved = spans.solve(self.mass, gradients)
-        return (solved[spans.start] - solved[spans.stop]) / spans.probabilities(self.mass)[:, None]
+    def influence(self, steps: Integers) -> tuple[Floats, Integers]:
+        """Return the influence on the survival at each of `steps` and, last, on the mean.
+
+        Brackets that span the same cells share a row of it, so each bracket's row is returned too.
+        """
+        of_shares = (np.eye(1, len(self.mass) + 1, step)[0] for step in steps)
+        of_mean = np.pad(np.diff(np.maximum(self.low, 0)), 1)
+        spans, positions = self.spans.merged()
+        probabilities = spans.probabilities(self.mass)
+        influence = np.empty((len(probabilities), len(steps) + 1), order="F")
+        gradients = chain(of_shares, [of_mean])
+        for column, solved in zip(influence.T, spans.solve(self.mass, gradients), strict=True):
+            column[:] = (solved.take(spans.start) - solved.take(spans.stop)) / probabilities
+        return influence, positions
 
 
 def distinct_brackets(low: Floats, high: Floats) -> tuple[Floats, Floats, Integers]:
@@ -138,15 +156,16 @@ def fit_distribution(low: Floats, high: Floats, weights: Floats) -> StepDistribu
     slots = np.flatnonzero(kind)
     cells = np.flatnonzero(np.diff(kind[slots]) == -2)
     starts, stops = slots[cells], slots[cells + 1]
-    spans = Spans(np.searchsorted(starts, opens), np.searchsorted(starts, closes), weights / weights.sum())
-    mass = _maximise(spans, len(cells))
+    cells_below = np.bincount(starts + 1, minlength=len(kind)).cumsum()
+    spans = Spans(cells_below[opens], cells_below[closes], weights / weights.sum())
+    mass = _maximise(spans.merged()[0], len(cells), 1e-7 * spans.weights.min())
     held = mass > 0
     return StepDistribution(
         ends[starts[held] // 3], ends[stops[held] // 3], mass[held], spans.on_support(mass)
     )
 
 
-def _maximise(spans: Spans, n_cells: int) -> Floats:
+def _maximise(spans: Spans, n_cells: int, least_mass: float) -> Floats:
     """Return the masses that maximise the likelihood, by the hybrid algorithm of Wellner and Zhan (1997).
 
     EM alone converges slowly. Isotonic steps find which cells have mass, and Newton's steps finish.
@@ -155,7 +174,7 @@ def _maximise(spans: Spans, n_cells: int) -> Floats:
     for round_ in range(_MOST_ROUNDS):
         mass = mass * spans.gains(mass)
         # Where two prices tie exactly, rounding must not decide whether they are pooled.
-        mass[mass < 1e-7 * spans.weights.min()] = 0
+        mass[mass < least_mass] = 0
         mass /= mass.sum()
         if spans.gains(mass).max() < 1 + _TOLERANCE * max(1, n_cells / 1000):
             return mass
@@ -181,9 +200,9 @@ def _isotonic_step(spans: Spans, mass: Floats) -> Floats:
 
 def _newton_step(spans: Spans, mass: Floats) -> Floats:
     held = mass > 0
-    reduced = spans.on_support(mass)
+    reduced, _ = spans.on_support(mass).merged()
     step = np.zeros(len(mass))
-    step[held] = np.diff(reduced.solve(mass[held], reduced.scores(mass[held])))
+    step[held] = np.diff(next(reduced.solve(mass[held], [reduced.scores(mass[held])])))
     return step
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,10 @@ from pwyw_stats.errors import (
     OptionError,
 )
 from pwyw_stats.estimation.nonparametric.survival import Curve, fit_curve, mean_difference
+from pwyw_stats.inference.grouping import rows_by_code
 from pwyw_stats.inference.intervals import TidyEstimate
 from pwyw_stats.linalg.arrays import Floats
-from pwyw_stats.messages import listing, require_choice
 from pwyw_stats.models.design_columns import ClusterNames, DesignColumns
-from pwyw_stats.models.formulas.columns import take_columns
 from pwyw_stats.models.nonparametric.groups import Groups
 from pwyw_stats.models.nonparametric.result import (
     Result,
@@ -27,19 +26,13 @@ from pwyw_stats.models.nonparametric.result import (
     give_warnings,
     standard_errors_sentence,
 )
+from pwyw_stats.models.nonparametric.stated_bounds import stated_bounds
 from pwyw_stats.models.results.diagnostics import Caution
-from pwyw_stats.models.samples.bounds import Answers, bid_bounds, bracket_bounds, paired_names
 from pwyw_stats.models.samples.builder import SampleBuilder, require_names
-from pwyw_stats.models.samples.codes import real_columns
 from pwyw_stats.models.samples.file_labels import file_labels
 from pwyw_stats.models.samples.price_lists import (
-    DEFAULT_RULE,
-    REMOVED,
-    RULES,
     Switching,
     SwitchingRule,
-    checked_prices,
-    price_list_bounds,
 )
 from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.progress import working
@@ -47,7 +40,6 @@ from pwyw_stats.provenance import is_synthetic
 
 # A flat curve seems to rise this clearly in one sample of a thousand.
 _CLEAR_RISE = 3.09
-_ONE_FORM = "Give either bids and answers, or lower and upper, or prices."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -258,55 +250,29 @@ def turnbull(
     require_names(lower=lower, upper=upper, spike=spike)
     if reference is not None and by is None:
         raise OptionError("reference names one of the groups of by, so it needs by.")
-    forms = [
-        bids is not None or answers is not None,
-        lower is not None or upper is not None,
-        prices is not None,
-    ]
-    if sum(forms) != 1:
-        raise OptionError(_ONE_FORM)
-    if prices is None and switching is not None:
-        raise OptionError("switching is the rule for a price list, so it needs prices.")
-    if prices is not None:
-        if spike is not None:
-            raise OptionError("spike applies only to bids. In a price list, give that column a price of 0.")
-        brackets = _from_price_list(
-            data, sample, prices, yes, DEFAULT_RULE if switching is None else switching
-        )
-    elif bids is not None and answers is not None:
-        brackets = _from_bids(data, sample, bids, answers, yes, spike)
-    elif lower is not None and upper is not None:
-        if spike is not None or yes is not None:
-            raise OptionError(
-                "spike and yes apply only to bids. With lower and upper, give an upper end of 0 to "
-                "a respondent who would pay nothing."
-            )
-        brackets = _from_card(data, sample, lower, upper)
-    else:
-        raise OptionError(_ONE_FORM)
-    bounds, source, first_answers, lists = brackets
+    bounds, source, first_answers, lists = stated_bounds(
+        data, sample, bids, answers, lower, upper, prices, spike, yes, switching
+    )
     sample.drop(np.isnan(bounds[:, 0]), Phrase("no answer"))
 
     design = sample.design()
     groups = Groups.read(data, by, sample.used)
     base = groups.position(reference)
-    low, high = bounds[sample.used].T
+    used = np.flatnonzero(sample.used)
+    low, high = bounds.T.take(used, axis=1)
     curves, counts = [], []
     cautions = dropped_cautions(sample)
     if lists:
         cautions += [Caution(DroppedRowsWarning, sentence) for sentence in lists.sentences()]
         cautions += [Caution(InconsistentAnswersWarning, advice) for advice in lists.advice()]
     with working("Estimating the curve"):
-        for position in range(len(groups.labels)):
-            rows = np.flatnonzero(groups.codes == position)
+        for position, rows in enumerate(rows_by_code(groups.codes)):
             where = "" if by is None else f" where {groups.named(position)}"
             n_units = design.count_units(rows)
             if n_units < 2:
                 unit = "answer" if len(rows) < 2 else "cluster"
                 raise sample.not_estimable(f"There is only 1 {unit}{where}, so there is no standard error.")
-            if first_answers is not None and _rises(
-                first_answers[:, sample.used][:, rows], design.weights[rows]
-            ):
+            if first_answers is not None and _rises(first_answers[:, used[rows]], design.weights[rows]):
                 fault = sample.not_estimable(
                     f"More people say yes at higher bids{where}. Either yes and no are swapped, or the bids "
                     "were not assigned at random."
@@ -333,66 +299,6 @@ def turnbull(
     result.file_labels.update(file_labels(data, [by]))
     give_warnings(result)
     return result
-
-
-class _StatedBounds(NamedTuple):
-    """Each row's bounds, a sentence about their `source`, and any first bids and answers or price lists."""
-
-    bounds: Floats
-    source: str
-    first_answers: Floats | None = None
-    lists: Switching | None = None
-
-
-def _answers(data: pd.DataFrame, sample: SampleBuilder, names: Sequence[str]) -> Answers:
-    return Answers(take_columns(data, names, ()), sample.used, data.index, real_columns(data))
-
-
-def _from_bids(
-    data: pd.DataFrame,
-    sample: SampleBuilder,
-    bids: Sequence[str],
-    answers: Sequence[str],
-    yes: object,
-    spike: str | None,
-) -> _StatedBounds:
-    bids, answers = paired_names(bids, answers)
-    given = _answers(data, sample, [*bids, *answers, *filter(None, [spike])])
-    bounds = bid_bounds(given, bids, answers, yes, spike)
-    first_answers = np.array([given.amounts(bids[0]), given.yes_or_no(answers[0], yes)])
-    return _StatedBounds(
-        bounds, Phrase("Turnbull estimate from answers to {bids}.", bids=listing(bids)), first_answers
-    )
-
-
-def _from_card(data: pd.DataFrame, sample: SampleBuilder, lower: str, upper: str) -> _StatedBounds:
-    given = _answers(data, sample, [lower, upper])
-    bounds = bracket_bounds(given, lower, upper)
-    given.refuse(
-        np.asarray(((bounds < 0) & np.isfinite(bounds)).any(axis=1)),
-        f"The lower bound assumes that amounts are zero or more, but {lower} or {upper} is negative",
-    )
-    return _StatedBounds(
-        bounds,
-        Phrase("Turnbull estimate from the intervals between {lower} and {upper}.", lower=lower, upper=upper),
-    )
-
-
-def _from_price_list(
-    data: pd.DataFrame, sample: SampleBuilder, prices: Mapping[str, float], yes: object, rule: SwitchingRule
-) -> _StatedBounds:
-    """Return the bounds, and drop from the `sample` the lists that the rule removes."""
-    prices = checked_prices(prices)
-    require_choice("switching", rule, RULES)
-    if negative := [name for name, price in prices.items() if price < 0]:
-        raise OptionError(
-            "The lower bound assumes that amounts are zero or more, but a price is negative. "
-            f"Leave {listing(negative)} out of prices, or use price_list."
-        )
-    lists = price_list_bounds(_answers(data, sample, list(prices)), prices, yes, rule)
-    sample.drop(lists.removed, REMOVED)
-    source = Phrase("Turnbull estimate from a list of {number} prices.", number=len(set(prices.values())))
-    return _StatedBounds(lists.bounds, source, lists=lists.switching)
 
 
 def _about_prices(curves: list[Curve], base: Curve, groups: Groups) -> Iterator[Caution]:
