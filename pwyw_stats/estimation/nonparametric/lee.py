@@ -1,15 +1,19 @@
 """Lee's bounds on the effect of a treatment, among those who would take part in either arm."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from scipy.optimize import brentq
 
 from pwyw_stats.inference.blocks import BlockedSample
+from pwyw_stats.inference.grouping import rows_by_code
 from pwyw_stats.inference.intervals import critical_t, two_sided_p
 from pwyw_stats.inference.sampling import SamplingDesign
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask
+
+# The signs of the control arm and the treated arm in an effect.
+_SIGNS = -1, 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,14 +69,15 @@ class _CellArm(NamedTuple):
     payers: Integers
     amounts: Floats
 
+    @classmethod
+    def of(cls, rows: Integers, selected: Mask, y: Floats) -> Self:
+        payers = rows[selected[rows] & ~np.isnan(y[rows])]
+        payers = payers[y[payers].argsort()]
+        return cls(rows, selected[rows], payers, y[payers])
 
-class _Trimming(NamedTuple):
-    """The two bounds, with each person's weighted influence on them and loading in them."""
 
-    values: Floats
-    trimmed: Floats
-    influence: Floats
-    loadings: Floats
+# A cell's control arm and its treated arm.
+_Pair: TypeAlias = tuple[_CellArm, _CellArm]
 
 
 def fit_bounds(
@@ -91,96 +96,113 @@ def fit_bounds(
     """
     arms = ~treated, treated
     observed = selected & ~np.isnan(y)
-    pairs = [
-        [_cell_arm(arm & (cells == cell), selected, observed, y) for arm in arms] for cell in np.unique(cells)
-    ]
-    whole = _trim(pairs, design.weights)
+    by_cell = rows_by_code(2 * cells + treated, 2 * cells.max() + 2)
+    cell_arms = [_CellArm.of(rows, selected, y) for rows in by_cell]
+    pairs = list(zip(cell_arms[::2], cell_arms[1::2], strict=True))
+    whole = _Trimming(pairs, design.weights)
+    influence, loadings = whole.linearised()
     # An arm in a handful of clusters makes the sandwich too small, however many the other has.
     both_arms = design.subset(design.weights > 0)
     jackknifed = blocks is None and any(both_arms.needs_jackknife(observed & arm) for arm in arms)
-    df = float(design.degrees_of_freedom(whole.loadings.T).min())
+    df = float(design.degrees_of_freedom(loadings.T).min())
     if blocks is not None:
         sample = BlockedSample(design, blocks, treated.astype(np.intp))
         inflation = sample.inflation(design.weights)
-        influence = [sample.influence(row, design.weights, inflation) for row in whole.influence]
-        covariance = design.covariance(np.column_stack(influence))
-        df = min(df, *(sample.degrees_of_freedom(row, sample.inflation(row)) for row in whole.loadings))
+        blocked = [sample.influence(row, design.weights, inflation) for row in influence]
+        covariance = design.covariance(np.column_stack(blocked))
+        df = min(df, *(sample.degrees_of_freedom(row, sample.inflation(row)) for row in loadings))
     elif jackknifed:
-        refits = [_trim(pairs, design.weights * multipliers).values for multipliers in design.replicates()]
+        refits = [
+            _Trimming(pairs, design.weights * multipliers).values for multipliers in design.replicates()
+        ]
         covariance = design.jackknife_covariance(np.array(refits) - whole.values)
     else:
-        covariance = design.covariance(whole.influence.T)
+        covariance = design.covariance(influence.T)
     rates = np.array([np.average(selected, weights=design.weights * arm) for arm in arms])
     return Bounds(whole.values, np.sqrt(covariance.diagonal()), df, rates, whole.trimmed, jackknifed)
 
 
-def _cell_arm(members: Mask, selected: Mask, observed: Mask, y: Floats) -> _CellArm:
-    payers = np.flatnonzero(members & observed)
-    payers = payers[y[payers].argsort()]
-    return _CellArm(np.flatnonzero(members), selected[members], payers, y[payers])
+class _Trimming:
+    """The two bounds as `values`, averaged over the cells in which both arms have amounts."""
+
+    def __init__(self, pairs: list[_Pair], weights: Floats) -> None:
+        self._weights = weights
+        self._cells = [
+            _Cell(pair, weights) for pair in pairs if all(weights[arm.payers].any() for arm in pair)
+        ]
+        self._size = sum(cell.size for cell in self._cells) or np.nan
+        self._average = sum((cell.size * cell.values for cell in self._cells), np.zeros(2)) / self._size
+        self.values = np.sort(self._average)
+        participants = sum((cell.asked.sum() * cell.rates for cell in self._cells), np.zeros(2))
+        self.trimmed = (1 - self._size / participants).round(12)
+
+    def linearised(self) -> tuple[Floats, Floats]:
+        """Return each person's weighted influence on the two bounds, and their loading in them."""
+        influence, loadings = np.zeros((2, 2, len(self._weights)))
+        for cell in self._cells:
+            # These are the derivatives of the lower log rate, and of each bound, in each arm's log rate.
+            lowest_slopes = cell.is_lowest / cell.is_lowest.sum()
+            slopes = np.zeros((2, 2))
+            for (side, bound), (payers, mean) in cell.means.items():
+                scale = _SIGNS[side] * cell.size
+                slopes[bound] -= scale * mean.gap * (lowest_slopes - (np.arange(2) == side))
+                influence[bound, payers] = scale * mean.influence()
+                loadings[bound, payers] = scale * mean.loadings()
+            for side, arm in enumerate(cell.pair):
+                weights = self._weights[arm.rows]
+                on_rate = weights * (arm.selected / cell.rates[side] - 1) / cell.asked[side]
+                on_size = weights * cell.rates.min() + cell.size * lowest_slopes[side] * on_rate
+                for bound, excess in enumerate(cell.values - self._average):
+                    influence[bound, arm.rows] += slopes[bound, side] * on_rate + excess * on_size
+        return influence / (self._size if self._cells else 1), loadings
 
 
-def _trim(pairs: list[list[_CellArm]], weights: Floats) -> _Trimming:
-    """Trim the arm with the higher participation in each cell. A pair is a cell's control and treated arm."""
-    influence, loadings = np.zeros((2, 2, len(weights)))
-    pairs = [pair for pair in pairs if all(weights[arm.payers].any() for arm in pair)]
-    if not pairs:
-        return _Trimming(np.full(2, np.nan), np.full(2, np.nan), influence, loadings)
-    # A cell's size is the number of its people who would take part in either arm.
-    sizes = np.zeros(len(pairs))
-    size_influence = np.zeros(len(weights))
-    values = np.zeros((len(pairs), 2))
-    participants = np.zeros(2)
-    for cell, pair in enumerate(pairs):
-        asked = np.array([weights[arm.rows].sum() for arm in pair])
-        rates = np.array([(weights[arm.rows] * arm.selected).sum() for arm in pair]) / asked
-        participants += asked.sum() * rates
-        size = sizes[cell] = asked.sum() * rates.min()
-        is_lowest = rates <= rates.min() * (1 + 1e-12)
-        # These are the derivatives of the lower log rate, and of each bound, in each arm's log rate.
-        lowest_slopes = is_lowest / is_lowest.sum()
-        slopes = np.zeros((2, 2))
-        for side, (arm, sign) in enumerate(zip(pair, (-1, 1), strict=True)):
-            keep = 1.0 if is_lowest[side] else rates.min() / rates[side]
+class _Cell:
+    """The bounds in one cell, from trimming the arm with the higher participation.
+
+    Its `size` is the number of its people who would take part in either arm.
+    """
+
+    def __init__(self, pair: _Pair, weights: Floats) -> None:
+        self.pair = pair
+        by_arm = [weights.take(arm.rows) for arm in pair]
+        self.asked = np.array([each.sum() for each in by_arm])
+        joined = [(each * arm.selected).sum() for each, arm in zip(by_arm, pair, strict=True)]
+        self.rates = np.array(joined) / self.asked
+        self.size = self.asked.sum() * self.rates.min()
+        self.is_lowest = self.rates <= self.rates.min() * (1 + 1e-12)
+        self.values = np.zeros(2)
+        self.means: dict[tuple[int, int], tuple[Integers, _TrimmedMean]] = {}
+        for side, (arm, sign) in enumerate(zip(pair, _SIGNS, strict=True)):
+            keep = 1.0 if self.is_lowest[side] else self.rates.min() / self.rates[side]
+            shares = weights.take(arm.payers)
+            shares /= shares.sum()
             # The lower bound takes the lowest of the treated amounts and the highest of the control's.
             for bound, direction in enumerate((sign, -sign)):
-                payers = arm.payers[::direction]
-                mean = _trimmed_mean(arm.amounts[::direction], weights[payers], keep)
-                values[cell, bound] += sign * mean.value
-                slopes[bound] -= sign * size * mean.gap * (lowest_slopes - (np.arange(2) == side))
-                influence[bound, payers] = sign * size * mean.influence
-                loadings[bound, payers] = sign * size * mean.loadings
-        for side, arm in enumerate(pair):
-            rate_influence = weights[arm.rows] * (arm.selected / rates[side] - 1) / asked[side]
-            influence[:, arm.rows] += slopes[:, [side]] * rate_influence
-            size_influence[arm.rows] = (
-                weights[arm.rows] * rates.min() + size * lowest_slopes[side] * rate_influence
-            )
-    average = sizes / sizes.sum() @ values
-    for pair, cell_values in zip(pairs, values, strict=True):
-        for arm in pair:
-            influence[:, arm.rows] += np.outer(cell_values - average, size_influence[arm.rows])
-    trimmed = (1 - sizes.sum() / participants).round(12)
-    return _Trimming(np.sort(average), trimmed, influence / sizes.sum(), loadings)
+                mean = _TrimmedMean(arm.amounts[::direction], shares[::direction], keep)
+                self.values[bound] += sign * mean.value
+                self.means[side, bound] = arm.payers[::direction], mean
 
 
-class _TrimmedMean(NamedTuple):
-    """A trimmed mean, its `gap` from the amount at the cut, and each payer's influence and loading."""
+class _TrimmedMean:
+    """The mean of the first share `keep` of weights that sum to one, which splits one person if need be.
 
-    value: float
-    gap: float
-    influence: Floats
-    loadings: Floats
+    `gap` is its distance from the amount at the cut.
+    """
 
+    def __init__(self, y: Floats, weights: Floats, keep: float) -> None:
+        self._weights = weights
+        self._keep = keep
+        # A cut that falls exactly between two people takes the earlier, whatever the rounding.
+        last = min(int(np.searchsorted(weights.cumsum(), keep * (1 - 1e-10))), len(y) - 1)
+        self._excess = y[:last] - y[last]
+        self.gap = float(np.sum(weights[:last] * self._excess)) / keep
+        self.value = y[last] + self.gap
 
-def _trimmed_mean(y: Floats, weights: Floats, keep: float) -> _TrimmedMean:
-    """Return the mean of the first share `keep` of the weight, splitting one person if need be."""
-    weights = weights / weights.sum()
-    cumulative = weights.cumsum()
-    loadings = (keep - (cumulative - weights)).clip(0, weights) / keep
-    # A cut that falls exactly between two people takes the earlier, whatever the rounding.
-    last = min(int(np.searchsorted(cumulative, keep * (1 - 1e-10))), len(y) - 1)
-    excess = y - y[last]
-    gap = float(loadings @ excess)
-    excess[last:] = 0
-    return _TrimmedMean(y[last] + gap, gap, weights * (excess / keep - gap), loadings)
+    def influence(self) -> Floats:
+        excess = np.pad(self._excess, (0, len(self._weights) - len(self._excess)))
+        return self._weights * (excess / self._keep - self.gap)
+
+    def loadings(self) -> Floats:
+        before = self._weights.cumsum() - self._weights
+        return (self._keep - before).clip(0, self._weights) / self._keep
