@@ -1,7 +1,7 @@
 """An estimate that carries its sources of sampling error through arithmetic, by the delta method."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -124,6 +124,16 @@ class Estimate:
         influence = self._on_all_rows().influence
         shifts = np.array([(multipliers - 1) @ influence for multipliers in self.design.replicates()])
         return self.value + shifts * self.design.n_units / (self.design.n_units - 1)
+
+
+def covariance_of(estimates: Sequence[Estimate]) -> Floats:
+    """Return the covariance matrix of estimates from one design, without that of any `gradient`."""
+    design = estimates[0].design
+    if any(estimate.replicates is not None for estimate in estimates):
+        return design.jackknife_covariance(
+            np.array([each._replicated() - each.value for each in estimates]).T
+        )
+    return design.covariance(np.array([each._on_all_rows().influence for each in estimates]).T)
 
 
 def adjusted_for_leverage(influence: Floats, leverage: Floats, design: SamplingDesign) -> Floats:

@@ -2,14 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from itertools import combinations
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from pwyw_stats.inference.estimate import Estimate
-from pwyw_stats.inference.grouping import first_rows, is_nested, renumbered, within
+from pwyw_stats.inference.estimate import Estimate, covariance_of
+from pwyw_stats.inference.grouping import (
+    Grouping,
+    crossed,
+    first_rows,
+    is_nested,
+    renumbered,
+    rows_by_code,
+    table_of,
+    within,
+)
 from pwyw_stats.inference.sampling import SamplingDesign
 from pwyw_stats.linalg.arrays import Floats, Integers
 
@@ -33,10 +42,7 @@ def hotelling_test(estimates: Sequence[Estimate]) -> JointTest:
     fewest degrees of freedom of any estimate. The test of one estimate is its t test.
     """
     count = len(estimates)
-    covariance = np.diag([estimate.variance for estimate in estimates])
-    for i, j in combinations(range(count), 2):
-        variance_of_sum = (estimates[i] + estimates[j]).variance
-        covariance[i, j] = covariance[j, i] = (variance_of_sum - covariance[i, i] - covariance[j, j]) / 2
+    covariance = covariance_of(estimates)
     wald, rank = _quadratic_form(np.array([estimate.value for estimate in estimates]), covariance)
     df = float(np.min([estimate.df for estimate in estimates]))
     if count > 1:
@@ -69,41 +75,44 @@ def balance_test(covariates: Floats, arms: Integers, blocks: Integers, design: S
     is_constant = np.abs(deviations).max(axis=0) <= _SINGULAR * np.abs(covariates).max(axis=0)
     if is_constant.all():
         return JointTest("chi-squared", math.nan, 0, math.nan, math.nan)
-    deviations = deviations[:, ~is_constant]
-    dummies = 1.0 * (arms[:, None] == np.arange(1, arms.max() + 1))
-    units = renumbered(design.units)
-    firsts = first_rows(units)
-    is_assigned_whole = is_nested(units, arms) and is_nested(units, blocks)
+    if is_constant.any():
+        deviations = deviations[:, ~is_constant]
+    units = Grouping(design.units)
+    unit_arms, unit_blocks = units.first(arms), units.first(blocks)
+    is_assigned_whole = is_nested(units.codes, arms) and is_nested(units.codes, blocks)
+    dummies = 1.0 * (arms == np.arange(1, arms.max() + 1)[:, None])
     if is_assigned_whole and design.crossed is None and np.ptp(weights) == 0:
-        unit_totals = design.totals(deviations * weights[:, None])[design.units[firsts]]
-        covariance, totals = _permutation_moments(unit_totals, dummies[firsts], blocks[firsts])
+        unit_totals = np.array([units.totals(column) for column in deviations.T]).T
+        covariance = _permutation_covariance(unit_totals, unit_arms, unit_blocks)
+        totals = (dummies @ deviations).ravel()
     else:
-        loadings = within(dummies, blocks, weights).T * weights
-        scores = np.hstack([deviations * loading[:, None] for loading in loadings])
+        loadings = within(dummies.T, blocks, weights).T * weights
+        scores = (loadings[:, None] * deviations.T).reshape(-1, len(weights)).T
         covariance = design.covariance(scores)
         totals = scores.sum(axis=0)
     statistic, rank = _quadratic_form(totals, covariance)
     # With as many comparisons as units, the statistic is the same under every assignment.
-    n_free = len(firsts) - (blocks.max() + 1 if is_assigned_whole else 1)
+    n_free = len(unit_arms) - (blocks.max() + 1 if is_assigned_whole else 1)
     p_value = float(special.chdtrc(rank, statistic)) if rank < n_free else math.nan
     return JointTest("chi-squared", statistic, rank, math.nan, p_value)
 
 
-def _permutation_moments(values: Floats, dummies: Floats, blocks: Integers) -> tuple[Floats, Floats]:
-    """Return the covariance of the arms' totals of `values` under permutation in blocks, and the totals.
+def _permutation_covariance(values: Floats, arms: Integers, blocks: Integers) -> Floats:
+    """Return the covariance under permutation of each arm's totals of `values`, for all arms but the first.
 
-    The values sum to zero in each block, so that the expected totals are zero.
+    The values sum to zero in each block. Blocks with the same split into arms are taken together.
     """
-    sizes = np.bincount(blocks)[blocks]
-    shares = dummies - within(dummies, blocks, np.ones(len(blocks)))
-    scaled = values * (sizes / np.maximum(sizes - 1, 1))[:, None]
-    covariance = np.block(
-        [
-            [(values.T * share * ((i == j) - other)) @ scaled for j, other in enumerate(shares.T)]
-            for i, share in enumerate(shares.T)
-        ]
-    )
-    return covariance, (dummies.T @ values).ravel()
+    counts = table_of(blocks, arms)
+    splits = reduce(crossed, counts.T.astype(np.intp))
+    covariance = np.zeros(2 * [arms.max() * values.shape[1]])
+    for split, rows in zip(counts[first_rows(splits)], rows_by_code(splits[blocks]), strict=True):
+        size = split.sum()
+        shares = split[1:] / size
+        own = values.T.take(rows, axis=1)
+        covariance += np.kron(
+            np.diag(shares) - np.outer(shares, shares), own @ own.T * size / max(size - 1, 1)
+        )
+    return covariance
 
 
 def _quadratic_form(values: Floats, covariance: Floats) -> tuple[float, int]:

@@ -10,7 +10,7 @@ import numpy as np
 from pwyw_stats.errors import CollinearityError, NotEstimableError
 from pwyw_stats.inference.blocks import BlockedSample
 from pwyw_stats.inference.estimate import Estimate
-from pwyw_stats.inference.grouping import Grouping, selection, table_of, within
+from pwyw_stats.inference.grouping import Grouping, rows_by_code, selection, table_of, within
 from pwyw_stats.inference.intervals import TidyEstimate
 from pwyw_stats.inference.permutation import PermutationTest, Reassignment
 from pwyw_stats.linalg.arrays import Floats, Integers
@@ -181,8 +181,7 @@ class ArmRegression:
     def _deletions(self) -> Floats:
         """For each cluster, the matrix that turns its scores into the fall in the effects without it."""
         matrices = []
-        for cluster in range(self._design.n_units):
-            rows = np.flatnonzero(self._design.units == cluster)
+        for rows in rows_by_code(self._design.units, self._design.n_units):
             gram = np.eye(self._columns.width) - self._columns[rows].cross(self._weights[rows])
             eigenvalues, axes = np.linalg.eigh(gram)
             # A direction that only this cluster determines, such as its own dummy, is omitted with it.
@@ -237,19 +236,15 @@ class ArmRegression:
         unit_residuals = self._units.totals(self._design.weights * residuals) / self._unit_weights
         is_complete = self._counts[self._counts.any(axis=1)].all()
         is_plain = is_complete and not assignment.covariates.size and self._design.has_jackknife
-        for effect, contrast in zip(effects, self._contrasts, strict=True):
-            kept = self._exchangeable_units(contrast) if effect.std_error > 0 else None
-            if kept is None:
+        for effect, contrast, reassigned in zip(effects, self._contrasts, self._shuffles, strict=True):
+            if reassigned is None or not effect.std_error > 0:
                 if is_forced and effect.std_error > 0:
                     raise NotEstimableError(
                         Phrase("Too few blocks have answers from each arm for a permutation test.")
                     )
                 yield effect
                 continue
-            clusters = self._units.first(self._design.units)[kept] if self._design.is_clustered else None
-            shuffle = Reassignment.of(
-                contrast, self._unit_arms[kept], self._unit_blocks[kept], self._unit_weights[kept], clusters
-            )
+            kept, shuffle = reassigned
             least_error = effect.std_error * (ROUNDING if is_plain and shuffle.clusters is None else 1)
             test = PermutationTest(
                 shuffle, effect.value, unit_residuals[kept], least_error, effect.df, None, assignment.seed
@@ -257,22 +252,37 @@ class ArmRegression:
             if not (is_forced or test.is_needed()):
                 yield effect
                 continue
-            if ((y == 0) | (y == 1)).all() and np.bincount(self._units.codes)[kept].max() == 1:
+            if ((y == 0) | (y == 1)).all() and self._unit_sizes[kept].max() == 1:
                 test = replace(test, rates=assignment.means_among(self._rows, y)[contrast != 0])
             yield replace(effect, permutation=test)
 
-    def _exchangeable_units(self, contrast: Floats) -> slice | Integers | None:
-        """Return the units of a contrast's arms in the blocks that hold them all, or None if they are few."""
+    @cached_property
+    def _shuffles(self) -> list[tuple[slice | Integers, Reassignment] | None]:
+        return list(map(self._shuffle, self._contrasts))
+
+    def _shuffle(self, contrast: Floats) -> tuple[slice | Integers, Reassignment] | None:
+        """Return the units that trade places and their shuffle, or None if there are too few.
+
+        They are those of the contrast's arms, in the blocks that have answers from all of these arms.
+        """
         involved = contrast != 0
         is_complete = np.asarray(self._counts[:, involved].all(axis=1))
-        kept = selection(is_complete[self._unit_blocks] & involved[self._unit_arms])
-        return kept if self._counts[is_complete][:, involved].sum(axis=0).min() >= 2 else None
+        if self._counts[is_complete][:, involved].sum(axis=0).min() < 2:
+            return None
+        kept = selection(is_complete.take(self._unit_blocks) & involved.take(self._unit_arms))
+        arms, blocks, weights = self._unit_arms[kept], self._unit_blocks[kept], self._unit_weights[kept]
+        clusters = self._units.first(self._design.units)[kept] if self._design.is_clustered else None
+        return kept, Reassignment.of(contrast, arms, blocks, weights, clusters)
 
     @cached_property
     def _unit_weights(self) -> Floats:
         return self._units.totals(self._design.weights)
 
     @cached_property
+    def _unit_sizes(self) -> Integers:
+        return np.bincount(self._units.codes)
+
+    @cached_property
     def _counts(self) -> Floats:
         """The number of answers, with a row for each block and a column for each arm."""
-        return table_of(self._blocks, self._arms)
+        return table_of(self._unit_blocks, self._unit_arms, self._unit_sizes)

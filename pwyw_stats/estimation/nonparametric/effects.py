@@ -13,7 +13,7 @@ from pwyw_stats.inference.estimate import Estimate
 from pwyw_stats.inference.grouping import crossed, is_nested, selection
 from pwyw_stats.inference.intervals import TidyEstimate, critical_t, fieller_interval
 from pwyw_stats.inference.sampling import SamplingDesign
-from pwyw_stats.linalg.arrays import Floats, Integers, Mask, take_rows
+from pwyw_stats.linalg.arrays import Floats, Integers
 
 InferenceChoice: TypeAlias = Literal["reliable", "permutation", "wald"]
 
@@ -43,13 +43,10 @@ class Assignment:
         plain = replace(self, covariates=self.covariates[:, :0], covariate_names=())
         return replace(plain, blocks=None, block_names=()) if self.blocks_are_covariates else plain
 
-    def subgroup(self, members: Mask) -> "Assignment":
+    def subgroup(self, rows: Integers) -> "Assignment":
         """Return the assignment of some people. The effects of two subgroups can be subtracted."""
-        if members.all():
-            return self
-        rows = np.flatnonzero(members)
         blocks = None if self.blocks is None else self.blocks[rows]
-        arrays = self.arms[rows], self.design.domain(rows), take_rows(self.covariates, members)
+        arrays = self.arms[rows], self.design.domain(rows), self.covariates.T.take(rows, axis=1).T
         return _Subgroup(self.names, *arrays, blocks=blocks, whole=self, members=rows)
 
     @cached_property

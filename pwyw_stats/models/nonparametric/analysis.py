@@ -9,7 +9,7 @@ import numpy as np
 from pwyw_stats.errors import DroppedRowsWarning, HeapingWarning, NotEstimableError
 from pwyw_stats.estimation.nonparametric.effects import Assignment
 from pwyw_stats.estimation.nonparametric.lee import Bounds
-from pwyw_stats.inference.grouping import selection
+from pwyw_stats.inference.grouping import rows_by_code, selection
 from pwyw_stats.linalg.arrays import Floats, Integers
 from pwyw_stats.models.nonparametric.comparisons import QuantityEffects
 from pwyw_stats.models.nonparametric.experiment import (
@@ -23,6 +23,7 @@ from pwyw_stats.models.results.diagnostics import Caution
 from pwyw_stats.models.samples.amounts import OutcomeScale, currency_of
 from pwyw_stats.models.samples.builder import SampleBuilder
 from pwyw_stats.phrases import Phrase, joined
+from pwyw_stats.progress import working
 
 PARTICIPATION = "participation"
 REVENUE = "revenue_per_person"
@@ -47,6 +48,7 @@ class Analysis:
     zeros: Zeros
     scale: OutcomeScale | None
 
+    @working("Estimating the effects")
     def of_outcomes(
         self, outcomes: dict[str, ExperimentAnswers]
     ) -> tuple[list[QuantityEffects], list[Caution]]:
@@ -101,8 +103,9 @@ class Analysis:
     @cached_property
     def _members(self) -> list[tuple[slice | Integers, Assignment]]:
         """Each subgroup's positions among the rows that are used, and its assignment."""
-        masks = (self.subgroups.codes == code for code in range(len(self.subgroups.labels)))
-        return [(selection(mask), self.assignment.subgroup(mask)) for mask in masks]
+        if self.subgroups.name is None:
+            return [(slice(None), self.assignment)]
+        return [(rows, self.assignment.subgroup(rows)) for rows in rows_by_code(self.subgroups.codes)]
 
     def _by_subgroup(
         self, outcome: str, quantity: str, answers: ExperimentAnswers

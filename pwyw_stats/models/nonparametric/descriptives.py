@@ -9,6 +9,7 @@ from pandas.api.types import is_numeric_dtype
 
 from pwyw_stats.errors import DataError, OptionError
 from pwyw_stats.inference.estimate import Estimate
+from pwyw_stats.inference.grouping import rows_by_code
 from pwyw_stats.linalg.arrays import Floats
 from pwyw_stats.models.design_columns import ClusterNames, DesignColumns
 from pwyw_stats.models.formulas.columns import as_column, find_column, take_columns
@@ -79,8 +80,7 @@ def describe(
     design = sample.design()
     groups = Groups.read(data, by, sample.used)
     records = []
-    for code, label in enumerate(groups.labels):
-        rows = np.flatnonzero(groups.codes == code)
+    for label, rows in zip(groups.labels, rows_by_code(groups.codes), strict=True):
         for term, values in terms.items():
             statistics = _statistics(values[rows], design.weights[rows], is_level=term not in names)
             if statistics["n"] and not design.is_simple:

@@ -36,7 +36,6 @@ from pwyw_stats.models.samples.amounts import OutcomeScale
 from pwyw_stats.models.samples.builder import SampleBuilder
 from pwyw_stats.models.samples.file_labels import file_labels
 from pwyw_stats.phrases import Phrase, joined
-from pwyw_stats.progress import working
 from pwyw_stats.provenance import is_synthetic
 
 
@@ -171,8 +170,7 @@ def treatment_effects(
     )
     if by is not None and len(analysis.subgroups.labels) < 2:
         raise sample.not_estimable(Phrase("{by} has only 1 value, but subgroups need two.", by=by))
-    with working("Estimating the effects", len(data) * len(outcomes) * (1 + assignment.covariates.shape[1])):
-        parts, cautions = analysis.of_outcomes(answers)
+    parts, cautions = analysis.of_outcomes(answers)
     cells = {}
     if treatments[1:]:
         arms = Groups.read(data, treatments, sample.used)
