@@ -76,6 +76,15 @@ def within_clusters(rng):
     return assigned(arms, clusters=clusters), y, 1
 
 
+def within_three_clusters(rng, skewed=False):
+    """Only three of the 30 clusters have treated people, and the mean effect is zero."""
+    clusters = np.arange(30).repeat(100)
+    arms = (rng.random(3000) < 0.5) * (clusters < 3) * 1
+    noise = rng.lognormal(size=3000) if skewed else rng.normal(size=3000)
+    y = arms * rng.normal(0, 0.7, 30)[clusters] + rng.normal(0, 0.5, 30)[clusters] + noise
+    return assigned(arms, clusters=clusters), y, 0
+
+
 def missing_amounts(rng):
     arms, rich = rng.integers(0, 2, (2, 1000))
     paid = np.where(rng.random(1000) < 0.6 * rich * arms, np.nan, rng.lognormal(2 + rich, 0.4))
@@ -108,6 +117,8 @@ DESIGNS = {
     "unequal_chances": unequal_chances,
     "few_clusters": few_clusters,
     "within_clusters": within_clusters,
+    "three_clusters": within_three_clusters,
+    "three_skewed": lambda rng: within_three_clusters(rng, skewed=True),
     "missing_amounts": missing_amounts,
 }
 

@@ -14,7 +14,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import product
-from operator import iadd
 from typing import Any, Self
 
 import numpy as np
@@ -22,7 +21,7 @@ from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from pwyw_stats.inference.grouping import crossed, first_rows, renumbered
-from pwyw_stats.inference.intervals import critical_t
+from pwyw_stats.inference.intervals import critical_t, two_sided_p
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask, row_blocks
 
 _MOST_ORDERS, _FEWEST_ORDERS = 100, 40
@@ -128,8 +127,10 @@ class Reassignment:
         for blocks, means, within in moments(outcomes, assignments, orders):
             by_block = self.contrast @ means
             estimates += self.shares[blocks] @ by_block
-            sums += factors[blocks] @ by_block
-            squares += factors[blocks] @ by_block**2 + within
+            squares += within
+            if factors[blocks].any():
+                sums += factors[blocks] @ by_block
+                squares += factors[blocks] @ by_block**2
         variances = squares - estimates * (2 * sums - estimates * factors.sum())
         return estimates, np.sqrt(np.maximum(variances, 0))
 
@@ -182,13 +183,17 @@ class Reassignment:
         most = max(_BATCH_COST // (len(self.contrast) * n_draws), 1)
         batches = zip(self._in_blocks(assignments, most), self._in_blocks(orders, most), strict=True)
         for (blocks, assigned), (_, units) in batches:
-            products = (
-                np.concatenate(assigned[..., places] == arms, axis=1, dtype=float)
-                @ values.take(units[..., places], axis=-1).mT
-                for places in row_blocks(units.shape[-1], _BATCH_PLACES)
-            )
-            others = reduce(iadd, products).reshape(*values.shape[:-1], -1, len(arms), n_draws)
-            yield blocks, _with_first_arm(others, values.take(units[:, 0], axis=-1).sum(axis=-1))
+            own = values.take(units[:, 0], axis=-1).sum(axis=-1)
+            totals = np.empty((*own.shape, len(self.contrast) * len(assignments), len(orders)))
+            others = totals[..., len(assignments) :, :]
+            for places in row_blocks(units.shape[-1], _BATCH_PLACES):
+                indicators = np.concatenate(assigned[..., places] == arms, axis=1, dtype=float)
+                placed = values.take(units[..., places], axis=-1).mT
+                if places.start:
+                    others += indicators @ placed
+                else:
+                    np.matmul(indicators, placed, out=others)
+            yield blocks, _with_first_arm(totals.reshape(*own.shape, -1, n_draws), own)
 
     def _piece_totals(self, values: Floats, assignments: _Arms, orders: Integers) -> Floats:
         """Sum the rows of `values` into an array that is indexed by piece, row, arm and draw."""
@@ -210,8 +215,8 @@ class Reassignment:
             entries = by_unit.take(units, axis=0).ravel(), rows.ravel(), starts
             indicators = (assignments[:, places].T[:, None] == arms).reshape(len(units), -1).astype(float)
             totals += csc_array(entries, shape=(len(totals), len(units))) @ indicators
-        others = np.moveaxis(totals.reshape(shape), 0, -1).reshape(*shape[1:4], -1)
-        return _with_first_arm(others, _totals(by_unit, pieces))
+        by_arm = np.pad(np.moveaxis(totals.reshape(shape), 0, -1), [(0, 0), (0, 0), (1, 0), (0, 0), (0, 0)])
+        return _with_first_arm(by_arm.reshape(*by_arm.shape[:3], -1), _totals(by_unit, pieces))
 
     @cached_property
     def _pieces(self) -> tuple[Integers, Integers]:
@@ -242,12 +247,11 @@ class Reassignment:
         return np.asarray(np.outer(self.shares, self.contrast) * bessel)
 
 
-def _with_first_arm(others: Floats, totals: Floats) -> Floats:
-    """Complete the totals by arm and draw. The first arm has what the `others` leave of the `totals`."""
-    complete = np.empty((*totals.shape, others.shape[-2] + 1, others.shape[-1]))
-    complete[..., 1:, :] = others
-    np.subtract(totals[..., None], reduce(np.add, np.moveaxis(others, -2, 0)), out=complete[..., 0, :])
-    return complete
+def _with_first_arm(by_arm: Floats, totals: Floats) -> Floats:
+    """Complete sums by arm and draw: the first arm has what the others leave of the `totals`."""
+    first, *others = np.moveaxis(by_arm, -2, 0)
+    np.subtract(totals[..., None], reduce(np.add, others), out=first)
+    return by_arm
 
 
 def _totals(values: Floats, groups: Integers) -> Floats:
@@ -282,14 +286,23 @@ class PermutationTest:
             return False
         squares = deviations**2
         variance = squares.mean()
-        third = squares @ deviations / len(squares) / variance**1.5
-        fourth = squares @ squares / len(squares) / variance**2
-        skewness = third * self.shuffle.loading_moment(3)
+        skewness = squares @ deviations / len(squares) / variance**1.5 * self.shuffle.loading_moment(3)
         concentration = self.shuffle.loading_moment(4)
-        has_few_df = self.df < _FEWEST_DF
-        return bool(
-            has_few_df or abs(skewness) > _MOST_SKEWNESS or (fourth - 3) * concentration > _MOST_KURTOSIS
-        )
+        fourth_moment = squares @ squares / len(squares) / variance**2 * concentration
+        if abs(skewness) > _MOST_SKEWNESS or fourth_moment - 3 * concentration > _MOST_KURTOSIS:
+            return True
+        # Shuffles among large clusters give each a normal total, which the t test assumes anyway.
+        clusters = self.shuffle.clusters
+        has_normal_totals = clusters is not None and (clusters.max() + 1) * fourth_moment < _MOST_KURTOSIS
+        return bool(self.df < _FEWEST_DF and not has_normal_totals)
+
+    @property
+    def _needs_t_test(self) -> bool:
+        """Whether the t test must reject too.
+
+        Shuffles that split clusters spread each arm over them all, and so cannot show that few hold it.
+        """
+        return self.shuffle.clusters is not None
 
     @property
     def p_value(self) -> float:
@@ -297,7 +310,10 @@ class PermutationTest:
         draws = self._draws[0]
         statistic = self.estimate / self._std_error
         tail = min(np.sum(draws >= statistic - _TIE), np.sum(draws <= statistic + _TIE))
-        return min(2 * max(float(tail + 1) / (len(draws) + 1), 1 / self.shuffle.n_assignments), 1.0)
+        p_value = min(2 * max(float(tail + 1) / (len(draws) + 1), 1 / self.shuffle.n_assignments), 1.0)
+        if self._needs_t_test:
+            return max(p_value, float(two_sided_p(np.array(statistic), self.df)))
+        return p_value
 
     def interval(self, level: float) -> tuple[float, float]:
         """Return an interval that holds zero exactly if the test accepts it.
@@ -313,10 +329,13 @@ class PermutationTest:
         quantiles = self._draws[:, [-rank, rank - 1]] + [_TIE, -_TIE]
         under_null, under_estimate = self.estimate - quantiles * self._std_error
         margins = critical * np.array([-1, 1])
+        by_t = self.estimate + margins * self._std_error
+        if self._needs_t_test:
+            under_null = np.array([min(under_null[0], by_t[0]), max(under_null[1], by_t[1])])
         added = self._added_answers()
         limits = [self.estimate + added.sum() + margins * np.sqrt(self._std_error**2 + np.sum(added**2))]
         if self.rates is None:
-            limits += [under_null, under_estimate, self.estimate + margins * self._std_error]
+            limits += [under_null, under_estimate, by_t]
         low = min(np.min(limits), self.estimate)
         high = max(np.max(limits), self.estimate)
         # Zero has an exact test, which has the last word on it.

@@ -3,9 +3,11 @@
 from itertools import combinations, product
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
+import pwyw_stats as pw
 from pwyw_stats.inference.permutation import PermutationTest, Reassignment
 
 CONTRAST = np.array([-1, 0.25, 0.75])
@@ -63,3 +65,28 @@ def test_p_values_vary_about_the_exact_one_as_those_of_independent_draws():
     z = (np.array([test.p_value for test in tests]) / 2 - tail) / np.sqrt(tail * (1 - tail) / 10_000)
     assert abs(z.mean()) < 0.25
     assert 0.8 < z.std() < 1.2
+
+
+def trial(n_clusters_with_treated, size):
+    rng = np.random.default_rng(1)
+    cluster = np.arange(20).repeat(size)
+    arm = 1 * (rng.random(len(cluster)) < 0.5) * (cluster < n_clusters_with_treated)
+    return pd.DataFrame({"y": 0.5 * arm + rng.normal(size=len(arm)), "arm": arm, "cluster": cluster})
+
+
+@pytest.mark.parametrize("inference", ["reliable", "permutation"])
+def test_shuffles_that_split_clusters_cannot_overrule_the_t_test(inference):
+    """Three clusters hold the treated, so the t test has few degrees of freedom, and shuffles have 19."""
+    found, by_t = (
+        pw.treatment_effects(trial(3, 30), "y", "arm", cluster="cluster", inference=each).contrasts().iloc[0]
+        for each in (inference, "wald")
+    )
+    assert found.test == "permutation"
+    assert found.p_value >= by_t.p_value > 2 * stats.t.sf(by_t.estimate / by_t.std_error, 5)
+    assert found.conf_low <= by_t.conf_low
+
+
+@pytest.mark.parametrize(("size", "test"), [(30, "permutation"), (200, "t")])
+def test_large_clusters_that_hold_both_arms_need_no_shuffles(size, test):
+    """A cluster's share of the fourth moment is 3 / size for normal answers, and the limit is 0.05."""
+    assert pw.treatment_effects(trial(20, size), "y", "arm", cluster="cluster").contrasts().test[0] == test
