@@ -82,7 +82,7 @@ class ArmRegression:
     def effects(self, y: Floats) -> tuple[Effect, ...]:
         """Estimate the contrasts of an outcome that has a value for each of the rows."""
         shifted = y - y[0]
-        noise = ROUNDING * np.abs(shifted).max()
+        noise = ROUNDING * max(shifted.max(), -shifted.min())
         if self._assignment.blocks is not None:
             within(shifted[:, None], self._blocks, self._weights, overwrite=True)
         bread = np.eye(self._columns.width)

@@ -132,7 +132,8 @@ def read_answers(
         refuse_zero_offers(undefined & zero, response, data.index)
     refuse_rows(undefined & ~zero, data.index, f"{response.code} is infinite or undefined")
     zero &= zeros is not None
-    return ExperimentAnswers(response, joins, np.where(zero, np.nan, y), amounts, zero)
+    y[zero] = np.nan
+    return ExperimentAnswers(response, joins, y, amounts, zero)
 
 
 def _refuse_coded_amounts(

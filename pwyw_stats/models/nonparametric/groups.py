@@ -35,7 +35,7 @@ class Groups(NamedTuple):
         if not isinstance(name, str):
             return cls._crossed(data, tuple(name), rows) if name[1:] else cls.read(data, name[0], rows)
         column = as_column(find_column(data, name), False)[selection(rows)]
-        codes, values = pd.factorize(column, sort=True)
+        codes, values = pd.factorize(column, sort=True, size_hint=MOST_GROUPS)
         if len(values) > MOST_GROUPS:
             raise DataError(
                 f"{name} has {len(values):,} values, but at most {MOST_GROUPS} groups are allowed. "
@@ -50,7 +50,7 @@ class Groups(NamedTuple):
         columns = [cls.read(data, factor, rows) for factor in factors]
         shape = [len(column.labels) for column in columns]
         combined = np.ravel_multi_index([column.codes for column in columns], shape)
-        codes, present = pd.factorize(combined, sort=True)
+        codes, present = pd.factorize(combined, sort=True, size_hint=MOST_GROUPS)
         name = " × ".join(factors)
         if len(present) > MOST_GROUPS:
             raise DataError(

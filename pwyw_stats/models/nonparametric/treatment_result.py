@@ -96,12 +96,10 @@ class TreatmentEffects(Result):
             ``p_adjusted``, the ``reference_mean``, and the number of observations, ``n``. The amount among
             payers also has Lee's ``lower_bound`` and ``upper_bound``. `contrasts` names each test.
         """
-        table = self._effects(level)
-        del table["test"]
-        return table
+        return self._effects(level, "test")
 
-    def _effects(self, level: float) -> pd.DataFrame:
-        return self._stacked((self._effect_rows(part, level) for part in self._parts), level)
+    def _effects(self, level: float, *omitted: str) -> pd.DataFrame:
+        return self._stacked((self._effect_rows(part, level) for part in self._parts), level, *omitted)
 
     def _effect_rows(self, part: QuantityEffects, level: float) -> _Columns:
         rows = {**self._rows(part, {"arm": self.arms}, part.effects, level)}
@@ -126,7 +124,7 @@ class TreatmentEffects(Result):
         """
         arms = {"arm": (self.reference, *self.arms)}
         tables = ({**self._rows(part, arms, part.means(), level), "n": part.counts} for part in self._parts)
-        table = self._stacked(tables, level).drop(columns=["p_value", "p_adjusted", "test"])
+        table = self._stacked(tables, level, "p_value", "p_adjusted", "test")
         table.attrs["notes"] = (*self._means_notes, *(caution.message for caution in self.cautions))
         return table
 
@@ -338,13 +336,14 @@ class TreatmentEffects(Result):
         return {**keys, "estimate": tidy.estimate, **errors, "p_adjusted": np.nan, "test": tests}
 
     @working(_TESTING)
-    def _stacked(self, tables: Iterable[_Columns], level: float) -> pd.DataFrame:
+    def _stacked(self, tables: Iterable[_Columns], level: float, *omitted: str) -> pd.DataFrame:
         """Join the tables, and adjust the p-values of each quantity."""
         columns = _joined(list(tables))
         p_values, quantities = np.array(columns["p_value"]), np.array(columns["quantity"])
         for quantity in set(quantities):
             p_values[quantities == quantity] = holm(p_values[quantities == quantity])
-        table = pd.DataFrame(columns | {"p_adjusted": p_values})
+        columns["p_adjusted"] = list(p_values)
+        table = pd.DataFrame({name: column for name, column in columns.items() if name not in omitted})
         table.attrs["level"] = level
         return self._marked(table)
 
