@@ -69,10 +69,14 @@ def few_clusters(rng):
     return assigned(arms, clusters=clusters), y, 1
 
 
-def within_clusters(rng):
-    clusters = np.arange(12).repeat(8)
-    arms = rng.integers(0, 2, 96)
-    y = arms * rng.normal(1, 1, 12)[clusters] + rng.normal(size=12)[clusters] + rng.exponential(size=96)
+def within_clusters(rng, size=8):
+    clusters = np.arange(12).repeat(size)
+    arms = rng.integers(0, 2, 12 * size)
+    y = (
+        arms * rng.normal(1, 1, 12)[clusters]
+        + rng.normal(size=12)[clusters]
+        + rng.exponential(size=len(arms))
+    )
     return assigned(arms, clusters=clusters), y, 1
 
 
@@ -117,6 +121,7 @@ DESIGNS = {
     "unequal_chances": unequal_chances,
     "few_clusters": few_clusters,
     "within_clusters": within_clusters,
+    "within_large": lambda rng: within_clusters(rng, 500),
     "three_clusters": within_three_clusters,
     "three_skewed": lambda rng: within_three_clusters(rng, skewed=True),
     "missing_amounts": missing_amounts,

@@ -54,7 +54,7 @@ class BlockedSample:
         in_cell = 2 * share - _ratio(share**2, share_of_variance)
         remaining = self._pieces.spread(1 - in_cell) * (1 - self._covariate_leverage)
         remaining[self._in_small] = 1 - self._small_leverage
-        return 1 / remaining.clip(1 - _MOST_LEVERAGE, 1)
+        return np.asarray(1 / remaining.clip(1 - _MOST_LEVERAGE, 1))
 
     def influence(self, scores: Floats, loadings: Floats, inflation: Floats) -> Floats:
         """Turn the scores of the `rows` into an influence on all rows, whose covariance allows for blocks.
@@ -62,9 +62,9 @@ class BlockedSample:
         A row's score responds to the mean of its cell in proportion to its loading.
         """
         sizes = np.abs(loadings)
-        cell_scores = np.bincount(self._cells, self._pieces.totals(scores))
-        cell_sizes = np.bincount(self._cells, self._pieces.totals(sizes))
-        means = _ratio(cell_scores, cell_sizes)[self._cells] * self._is_large
+        cell_scores = group_totals(self._pieces.totals(scores), self._cells)
+        cell_sizes = group_totals(self._pieces.totals(sizes), self._cells)
+        means = _ratio(cell_scores, cell_sizes) * self._is_large
         scaled = (scores - sizes * self._pieces.spread(means)) * np.sqrt(inflation)
         if self._design.is_clustered and self._design.has_jackknife:
             # The leverage takes the place of the design's own small-sample factor.

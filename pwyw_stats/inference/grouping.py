@@ -1,36 +1,30 @@
 """Rows in groups, which whole numbers from zero label."""
 
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask
 
-Array = TypeVar("Array", bound=NDArray[Any])
-
 
 class Grouping:
-    """Rows in groups that are numbered in the order of their `codes`.
-
-    If each row is its own group, nothing is summed or copied, which halves the time of a long experiment.
-    """
+    """Rows in groups that are numbered in the order of their `codes`."""
 
     def __init__(self, codes: Integers) -> None:
-        self.is_trivial = bool((codes[1:] > codes[:-1]).all())
-        self.codes = np.arange(len(codes)) if self.is_trivial else renumbered(codes)
+        self.codes = renumbered(codes)
 
     def totals(self, values: Floats) -> Floats:
-        return values if self.is_trivial else np.asarray(np.bincount(self.codes, values), float)
+        return np.asarray(np.bincount(self.codes, values), float)
 
-    def first(self, values: Array) -> Array:
+    def first(self, values: NDArray[Any]) -> NDArray[Any]:
         """Return the value of each group's first row."""
-        return values if self.is_trivial else values.take(self._firsts)
+        return values.take(self._firsts)
 
-    def spread(self, values: Array) -> Array:
+    def spread(self, values: NDArray[Any]) -> NDArray[Any]:
         """Give each row the value of its group."""
-        return values if self.is_trivial else values.take(self.codes)
+        return values.take(self.codes)
 
     @cached_property
     def _firsts(self) -> Integers:

@@ -82,7 +82,7 @@ def balance_test(covariates: Floats, arms: Integers, blocks: Integers, design: S
     is_assigned_whole = is_nested(units.codes, arms) and is_nested(units.codes, blocks)
     dummies = 1.0 * (arms == np.arange(1, arms.max() + 1)[:, None])
     if is_assigned_whole and design.crossed is None and np.ptp(weights) == 0:
-        unit_totals = np.array([units.totals(column) for column in deviations.T]).T
+        unit_totals = SamplingDesign.of(weights, design.clusters).totals(deviations)
         covariance = _permutation_covariance(unit_totals, unit_arms, unit_blocks)
         totals = (dummies @ deviations).ravel()
     else:

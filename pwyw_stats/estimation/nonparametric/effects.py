@@ -9,7 +9,7 @@ import numpy as np
 
 from pwyw_stats.estimation.nonparametric.arm_regression import ROUNDING, ArmRegression, Effect
 from pwyw_stats.estimation.nonparametric.imputation import imputed
-from pwyw_stats.inference.estimate import Estimate
+from pwyw_stats.inference.estimate import Estimate, covariance_of
 from pwyw_stats.inference.grouping import crossed, is_nested, selection
 from pwyw_stats.inference.intervals import TidyEstimate, critical_t, fieller_interval
 from pwyw_stats.inference.sampling import SamplingDesign
@@ -177,9 +177,7 @@ def paired_ratio(effect: Estimate, other: Estimate, level: float) -> tuple[float
     # These are the linearised errors of the log denominator and of the ratio.
     in_log = other.transformed(0, 1 / other.value)
     in_ratio = effect.transformed(0, 1 / other.value) - in_log.transformed(0, ratio)
-    joint = ((in_ratio + in_log).variance - (in_ratio - in_log).variance) / 4
-    covariance = np.array([[in_ratio.variance, joint], [joint, in_log.variance]])
-    low, high = fieller_interval(ratio, covariance, critical)
+    low, high = fieller_interval(ratio, covariance_of([in_ratio, in_log]), critical)
     return ratio, low, high
 
 

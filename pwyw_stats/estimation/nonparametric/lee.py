@@ -200,9 +200,11 @@ class _TrimmedMean:
         self.value = y[last] + self.gap
 
     def influence(self) -> Floats:
+        """Return each payer's weighted influence on the mean, which allows for the estimated cut."""
         excess = np.pad(self._excess, (0, len(self._weights) - len(self._excess)))
-        return self._weights * (excess / self._keep - self.gap)
+        return np.asarray(self._weights * (excess / self._keep - self.gap))
 
     def loadings(self) -> Floats:
+        """Return each payer's weight in the mean."""
         before = self._weights.cumsum() - self._weights
-        return (self._keep - before).clip(0, self._weights) / self._keep
+        return np.asarray((self._keep - before).clip(0, self._weights) / self._keep)

@@ -183,12 +183,11 @@ def _degrees_of_freedom(influence: Floats, spans: Integers, design: SamplingDesi
     """
     if design.is_simple:
         return np.full(influence.shape[1], np.inf)
-    bears = [size >= 1e-9 * size.max() for size in map(np.abs, influence.T)]
-    # Many estimates rest on the same people.
-    patterns = {column.tobytes(): column for column in bears}
-    loadings = ((key, design.weights * column.take(spans)) for key, column in patterns.items())
-    df = {key: design.degrees_of_freedom(column[:, None]).item() for key, column in loadings}
-    return np.array([df[column.tobytes()] for column in bears])
+    df = []
+    for sizes in map(np.abs, influence.T):
+        bears = (sizes >= 1e-9 * sizes.max()).take(spans)
+        df.append(design.degrees_of_freedom((design.weights * bears)[:, None]).item())
+    return np.array(df)
 
 
 def _sizes_at_the_ends(fitted: StepDistribution, low: Floats, high: Floats, prices: Floats) -> Floats:
