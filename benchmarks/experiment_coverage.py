@@ -69,11 +69,24 @@ def few_clusters(rng):
     return assigned(arms, clusters=clusters), y, 1
 
 
-def within_clusters(rng):
-    clusters = np.arange(12).repeat(8)
-    arms = rng.integers(0, 2, 96)
-    y = arms * rng.normal(1, 1, 12)[clusters] + rng.normal(size=12)[clusters] + rng.exponential(size=96)
+def within_clusters(rng, size=8):
+    clusters = np.arange(12).repeat(size)
+    arms = rng.integers(0, 2, 12 * size)
+    y = (
+        arms * rng.normal(1, 1, 12)[clusters]
+        + rng.normal(size=12)[clusters]
+        + rng.exponential(size=len(arms))
+    )
     return assigned(arms, clusters=clusters), y, 1
+
+
+def within_three_clusters(rng, skewed=False):
+    """Only three of the 30 clusters have treated people, and the mean effect is zero."""
+    clusters = np.arange(30).repeat(100)
+    arms = (rng.random(3000) < 0.5) * (clusters < 3) * 1
+    noise = rng.lognormal(size=3000) if skewed else rng.normal(size=3000)
+    y = arms * rng.normal(0, 0.7, 30)[clusters] + rng.normal(0, 0.5, 30)[clusters] + noise
+    return assigned(arms, clusters=clusters), y, 0
 
 
 def missing_amounts(rng):
@@ -108,6 +121,9 @@ DESIGNS = {
     "unequal_chances": unequal_chances,
     "few_clusters": few_clusters,
     "within_clusters": within_clusters,
+    "within_large": lambda rng: within_clusters(rng, 500),
+    "three_clusters": within_three_clusters,
+    "three_skewed": lambda rng: within_three_clusters(rng, skewed=True),
     "missing_amounts": missing_amounts,
 }
 

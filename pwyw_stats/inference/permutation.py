@@ -14,15 +14,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import product
-from operator import iadd
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from pwyw_stats.inference.blocks import crossed, first_rows, renumbered
-from pwyw_stats.inference.intervals import critical_t
+from pwyw_stats.inference.grouping import crossed, first_rows, renumbered
+from pwyw_stats.inference.intervals import critical_t, two_sided_p
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask, row_blocks
 
 _MOST_ORDERS, _FEWEST_ORDERS = 100, 40
@@ -31,8 +30,8 @@ _MOST_COST = 30_000_000
 _UNITS_PER_TOTAL = 10
 # A batch has about so many totals, and so many places of each block, which keeps it in the cache.
 _BATCH_COST, _BATCH_PLACES = 40_000, 256
-# With shared clusters, a batch has at most so many totals, and so many indicators of each arm.
-_MOST_CLUSTERED, _MOST_INDICATORS = 200_000, 4_000_000
+# With shared clusters, a batch has at most so many totals, and so many places.
+_MOST_CLUSTERED, _CLUSTERED_PLACES = 200_000, 2048
 _TIE = 1e-8
 # The t test is unsafe with fewer degrees of freedom, or if the estimate has more skewness or excess kurtosis.
 _FEWEST_DF = 29
@@ -48,9 +47,10 @@ _Moments = Iterator[tuple[slice, Floats, Floats]]
 
 @dataclass(frozen=True, eq=False)
 class Reassignment:
-    """The units that were assigned to arms, sorted by the size of their block, their block and their arm.
+    """The units that were assigned to arms, in blocks that are numbered by their size.
 
     Every block holds every arm of the `contrast`. `clusters` is given if some hold several units.
+    A draw puts the units in places, which are sorted by block.
     """
 
     contrast: Floats
@@ -61,14 +61,19 @@ class Reassignment:
 
     @classmethod
     def of(
-        cls, contrast: Floats, arms: Integers, blocks: Integers, weights: Floats, clusters: Integers
-    ) -> tuple[Self, Integers]:
-        """Return the shuffle of units with these arms, blocks, weights and clusters, and their order."""
-        arms = (np.cumsum(contrast != 0) - 1).astype(np.int8)[arms]
-        blocks = crossed(np.bincount(blocks)[blocks], blocks)
-        order = np.lexsort((arms, blocks))
-        shared = renumbered(clusters[order]) if np.bincount(clusters).max() > 1 else None
-        return cls(contrast[contrast != 0], arms[order], blocks[order], weights[order], shared), order
+        cls, contrast: Floats, arms: Integers, blocks: Integers, weights: Floats, clusters: Integers | None
+    ) -> Self:
+        """Return the shuffle of units with these arms, blocks, weights and clusters."""
+        arms = (np.cumsum(contrast != 0) - 1).astype(np.int8).take(arms)
+        sizes = np.bincount(blocks)
+        ranks = sizes.argsort(kind="stable").argsort() - np.count_nonzero(sizes == 0)
+        shared = renumbered(clusters) if clusters is not None and np.bincount(clusters).max() > 1 else None
+        return cls(contrast[contrast != 0], arms, ranks.take(blocks), weights, shared)
+
+    @cached_property
+    def own_order(self) -> Integers:
+        """The units in their own places, by block and then by arm."""
+        return np.lexsort((self.arms, self.blocks))
 
     @cached_property
     def counts(self) -> Integers:
@@ -88,10 +93,11 @@ class Reassignment:
         totals = np.bincount(self.blocks, self.weights)
         return np.asarray(totals / totals.sum())
 
-    @cached_property
-    def loadings(self) -> Floats:
-        """The weight in the estimate of each unit, if the units of a cell weigh the same."""
-        return np.repeat(np.outer(self.shares, self.contrast) / self.counts, self.counts.ravel())
+    def loading_moment(self, power: int) -> float:
+        """Return the sum of a power of the units' weights in the estimate, whose squares sum to one."""
+        loadings = np.outer(self.shares, self.contrast) / self.counts
+        loadings /= np.sqrt(np.sum(self.counts * loadings**2))
+        return float(np.sum(self.counts * loadings**power))
 
     def draws(self, outcomes: Floats, seed: int) -> Iterator[tuple[Floats, Floats]]:
         """Yield batches of the `estimates` under random assignment, starting with the sample's own."""
@@ -104,7 +110,7 @@ class Reassignment:
         assignments = self.arms.take(self._orders(rng, count))
         orders = self._orders(rng, count)
         # Clusters tie the blocks together, so that only the draws can be split to limit the memory.
-        fitting = min(math.isqrt(_MOST_CLUSTERED // n_totals), _MOST_INDICATORS // n_units)
+        fitting = math.isqrt(_MOST_CLUSTERED // n_totals)
         batches = row_blocks(count, count if self.clusters is None else max(fitting, 2))
         for some, others in product(batches, batches):
             yield self.estimates(outcomes, assignments[some], orders[others])
@@ -121,13 +127,19 @@ class Reassignment:
         for blocks, means, within in moments(outcomes, assignments, orders):
             by_block = self.contrast @ means
             estimates += self.shares[blocks] @ by_block
-            sums += factors[blocks] @ by_block
-            squares += factors[blocks] @ by_block**2 + within
+            squares += within
+            if factors[blocks].any():
+                sums += factors[blocks] @ by_block
+                squares += factors[blocks] @ by_block**2
         variances = squares - estimates * (2 * sums - estimates * factors.sum())
         return estimates, np.sqrt(np.maximum(variances, 0))
 
     def _independent_moments(self, outcomes: Floats, assignments: _Arms, orders: Integers) -> _Moments:
-        """Yield the moments of a few blocks at a time, if no units share a cluster."""
+        """Yield the moments of a few blocks at a time, if no units share a cluster.
+
+        This takes a quarter of the time of `_clustered_moments`, and with blocks half of that again if the
+        weights are equal.
+        """
         is_weighted = np.ptp(self.weights) > 0
         values = np.array([outcomes, outcomes**2])
         if is_weighted:
@@ -161,7 +173,7 @@ class Reassignment:
 
     def _orders(self, rng: np.random.Generator, count: int) -> Integers:
         """Return the units' own order, and then random permutations within blocks, one to a row."""
-        orders = np.tile(np.arange(len(self.arms)), (count, 1))
+        orders = np.tile(self.own_order, (count, 1))
         for _, in_blocks in self._in_blocks(orders[1:], len(self.counts)):
             rng.permuted(in_blocks, axis=-1, out=in_blocks)
         return orders
@@ -170,34 +182,48 @@ class Reassignment:
         self, values: Floats, assignments: _Arms, orders: Integers
     ) -> Iterator[tuple[slice, Floats]]:
         """Yield some blocks, and the totals of the units' `values` in them by block, arm and draw."""
-        arms = np.arange(len(self.contrast), dtype=np.int8)[:, None, None]
+        arms = np.arange(1, len(self.contrast), dtype=np.int8)[:, None, None, None]
         n_draws = len(assignments) * len(orders)
-        most = max(_BATCH_COST // (len(arms) * n_draws), 1)
+        most = max(_BATCH_COST // (len(self.contrast) * n_draws), 1)
         batches = zip(self._in_blocks(assignments, most), self._in_blocks(orders, most), strict=True)
         for (blocks, assigned), (_, units) in batches:
-            products = (
-                np.concatenate(assigned[..., places] == arms[:, None], axis=1, dtype=float)
-                @ values.take(units[..., places], axis=-1).mT
-                for places in row_blocks(units.shape[-1], _BATCH_PLACES)
-            )
-            yield blocks, reduce(iadd, products).reshape(*values.shape[:-1], -1, len(arms), n_draws)
+            own = values.take(units[:, 0], axis=-1).sum(axis=-1)
+            totals = np.empty((*own.shape, len(self.contrast) * len(assignments), len(orders)))
+            others = totals[..., len(assignments) :, :]
+            for places in row_blocks(units.shape[-1], _BATCH_PLACES):
+                indicators = np.concatenate(assigned[..., places] == arms, axis=1, dtype=float)
+                placed = values.take(units[..., places], axis=-1).mT
+                if places.start:
+                    others += indicators @ placed
+                else:
+                    np.matmul(indicators, placed, out=others)
+            # The first arm has what the others leave.
+            by_arm = totals.reshape(*own.shape, -1, n_draws)
+            first, *rest = np.moveaxis(by_arm, -2, 0)
+            np.subtract(own[..., None], reduce(np.add, rest), out=first)
+            yield blocks, by_arm
 
     def _piece_totals(self, values: Floats, assignments: _Arms, orders: Integers) -> Floats:
         """Sum the rows of `values` into an array that is indexed by piece, row, arm and draw."""
         from scipy.sparse import csc_array
 
         pieces, firsts = self._pieces
-        width, n_units = values.shape
-        in_arms = np.equal(assignments.T[:, None], np.arange(len(self.contrast))[:, None], order="C")
-        indicators = in_arms.reshape(n_units, -1).astype(float)
+        width = len(values)
         by_unit = values.T.copy()
+        arms = np.arange(len(self.contrast))[:, None]
+        shape = len(orders), len(firsts), width, len(arms), len(assignments)
+        # The sparse matrix has a column for each place, and a row for each order, piece and row of values.
         targets = width * pieces[:, None] + np.arange(width)
-        starts = width * np.arange(n_units + 1)
-        totals = []
-        for order in orders:
-            entries = by_unit.take(order, axis=0).ravel(), targets.take(order, axis=0).ravel(), starts
-            totals.append(csc_array(entries, shape=(width * len(firsts), n_units)) @ indicators)
-        return np.stack(totals, axis=-1).reshape(len(firsts), width, len(self.contrast), -1)
+        offsets = width * len(firsts) * np.arange(len(orders))[:, None]
+        totals = np.zeros((math.prod(shape[:3]), math.prod(shape[3:])))
+        for places in row_blocks(len(pieces), _CLUSTERED_PLACES):
+            units = orders[:, places].T
+            rows = targets.take(units, axis=0) + offsets
+            starts = np.arange(0, rows.size + 1, rows[0].size)
+            entries = by_unit.take(units, axis=0).ravel(), rows.ravel(), starts
+            indicators = (assignments[:, places].T[:, None] == arms).reshape(len(units), -1).astype(float)
+            totals += csc_array(entries, shape=(len(totals), len(units))) @ indicators
+        return np.moveaxis(totals.reshape(shape), 0, -1).reshape(*shape[1:4], -1)
 
     @cached_property
     def _pieces(self) -> tuple[Integers, Integers]:
@@ -258,11 +284,25 @@ class PermutationTest:
         deviations = self.residuals * self.shuffle.weights
         if self.shuffle.n_assignments < _FEWEST_ASSIGNMENTS or not deviations.any():
             return False
-        z = deviations / np.sqrt(np.mean(deviations**2))
-        loadings = self.shuffle.loadings / np.linalg.norm(self.shuffle.loadings)
-        skewness = np.mean(z**2 * z) * (loadings**2 @ loadings)
-        kurtosis = (np.mean(z**2 * z**2) - 3) * (loadings**2 @ loadings**2)
-        return bool(self.df < _FEWEST_DF or abs(skewness) > _MOST_SKEWNESS or kurtosis > _MOST_KURTOSIS)
+        squares = deviations**2
+        variance = squares.mean()
+        skewness = squares @ deviations / len(squares) / variance**1.5 * self.shuffle.loading_moment(3)
+        concentration = self.shuffle.loading_moment(4)
+        fourth_moment = squares @ squares / len(squares) / variance**2 * concentration
+        if abs(skewness) > _MOST_SKEWNESS or fourth_moment - 3 * concentration > _MOST_KURTOSIS:
+            return True
+        # Shuffles among large clusters give each a normal total, which the t test assumes anyway.
+        clusters = self.shuffle.clusters
+        has_normal_totals = clusters is not None and (clusters.max() + 1) * fourth_moment < _MOST_KURTOSIS
+        return bool(self.df < _FEWEST_DF and not has_normal_totals)
+
+    @property
+    def _needs_t_test(self) -> bool:
+        """Whether the t test must reject too.
+
+        Shuffles that split clusters spread each arm over them all, and so cannot show that few hold it.
+        """
+        return self.shuffle.clusters is not None
 
     @property
     def p_value(self) -> float:
@@ -270,7 +310,10 @@ class PermutationTest:
         draws = self._draws[0]
         statistic = self.estimate / self._std_error
         tail = min(np.sum(draws >= statistic - _TIE), np.sum(draws <= statistic + _TIE))
-        return min(2 * max(float(tail + 1) / (len(draws) + 1), 1 / self.shuffle.n_assignments), 1.0)
+        p_value = min(2 * max(float(tail + 1) / (len(draws) + 1), 1 / self.shuffle.n_assignments), 1.0)
+        if self._needs_t_test:
+            return max(p_value, float(two_sided_p(np.array(statistic), self.df)))
+        return p_value
 
     def interval(self, level: float) -> tuple[float, float]:
         """Return an interval that holds zero exactly if the test accepts it.
@@ -286,10 +329,13 @@ class PermutationTest:
         quantiles = self._draws[:, [-rank, rank - 1]] + [_TIE, -_TIE]
         under_null, under_estimate = self.estimate - quantiles * self._std_error
         margins = critical * np.array([-1, 1])
+        by_t = self.estimate + margins * self._std_error
+        if self._needs_t_test:
+            under_null = np.array([min(under_null[0], by_t[0]), max(under_null[1], by_t[1])])
         added = self._added_answers()
         limits = [self.estimate + added.sum() + margins * np.sqrt(self._std_error**2 + np.sum(added**2))]
         if self.rates is None:
-            limits += [under_null, under_estimate, self.estimate + margins * self._std_error]
+            limits += [under_null, under_estimate, by_t]
         low = min(np.min(limits), self.estimate)
         high = max(np.max(limits), self.estimate)
         # Zero has an exact test, which has the last word on it.
@@ -322,8 +368,8 @@ class PermutationTest:
 
     @cached_property
     def _std_error(self) -> float:
-        in_order = np.arange(len(self.residuals))
-        _, std_error = self.shuffle.estimates(self.residuals[None], self.shuffle.arms[None], in_order[None])
+        order = self.shuffle.own_order[None]
+        _, std_error = self.shuffle.estimates(self.residuals[None], self.shuffle.arms[order], order)
         return max(std_error.item(), self.least_error)
 
     @cached_property

@@ -94,7 +94,8 @@ class BracketTests:
         n_shares = len(fitted.mass) - 1
         design_effect = 1.0
         if n_shares and (design.is_clustered or np.ptp(weights)):
-            influence = fitted.influence(np.arange(1, n_shares + 1))[:, :-1]
+            by_span, spans = fitted.influence(np.arange(1, n_shares + 1))
+            influence = by_span[spans, :-1]
             variances = design.covariance((influence.T.take(self._brackets, axis=1) * weights).T).diagonal()
             design_effect = max(float(np.mean(variances / (self._totals @ influence**2))), 1)
         return _Unrestricted(fitted.spans.loglik(fitted.mass) * weights.sum(), n_shares, design_effect)

@@ -96,12 +96,10 @@ class TreatmentEffects(Result):
             ``p_adjusted``, the ``reference_mean``, and the number of observations, ``n``. The amount among
             payers also has Lee's ``lower_bound`` and ``upper_bound``. `contrasts` names each test.
         """
-        table = self._effects(level)
-        del table["test"]
-        return table
+        return self._effects(level, "test")
 
-    def _effects(self, level: float) -> pd.DataFrame:
-        return self._stacked((self._effect_rows(part, level) for part in self._parts), level)
+    def _effects(self, level: float, *omitted: str) -> pd.DataFrame:
+        return self._stacked((self._effect_rows(part, level) for part in self._parts), level, *omitted)
 
     def _effect_rows(self, part: QuantityEffects, level: float) -> _Columns:
         rows = {**self._rows(part, {"arm": self.arms}, part.effects, level)}
@@ -126,7 +124,7 @@ class TreatmentEffects(Result):
         """
         arms = {"arm": (self.reference, *self.arms)}
         tables = ({**self._rows(part, arms, part.means(), level), "n": part.counts} for part in self._parts)
-        table = self._stacked(tables, level).drop(columns=["p_value", "p_adjusted", "test"])
+        table = self._stacked(tables, level, "p_value", "p_adjusted", "test")
         table.attrs["notes"] = (*self._means_notes, *(caution.message for caution in self.cautions))
         return table
 
@@ -338,13 +336,24 @@ class TreatmentEffects(Result):
         return {**keys, "estimate": tidy.estimate, **errors, "p_adjusted": np.nan, "test": tests}
 
     @working(_TESTING)
-    def _stacked(self, tables: Iterable[_Columns], level: float) -> pd.DataFrame:
+    def _stacked(self, tables: Iterable[_Columns], level: float, *omitted: str) -> pd.DataFrame:
         """Join the tables, and adjust the p-values of each quantity."""
-        table = pd.concat([pd.DataFrame(columns) for columns in tables], ignore_index=True)
-        p_values = table.p_value.to_numpy(copy=True)
-        quantities = table.quantity.to_numpy()
+        columns = _joined(list(tables))
+        p_values, quantities = np.array(columns["p_value"]), np.array(columns["quantity"])
         for quantity in set(quantities):
             p_values[quantities == quantity] = holm(p_values[quantities == quantity])
-        table["p_adjusted"] = p_values
+        columns["p_adjusted"] = list(p_values)
+        table = pd.DataFrame({name: column for name, column in columns.items() if name not in omitted})
         table.attrs["level"] = level
         return self._marked(table)
+
+
+def _joined(tables: Sequence[_Columns]) -> dict[str, list[Any]]:
+    """Put tables one below the other. A single value fills its column, and a missing column is NaN."""
+    joined: dict[str, list[Any]] = {name: [] for table in tables for name in table}
+    for table in tables:
+        for name, column in joined.items():
+            values = table.get(name, np.nan)
+            is_column = isinstance(values, list | tuple | np.ndarray)
+            column.extend(values if is_column else [values] * len(table["estimate"]))
+    return joined
