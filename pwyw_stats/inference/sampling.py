@@ -13,6 +13,7 @@ import numpy as np
 from pwyw_stats.inference.influence import Influence
 from pwyw_stats.inference.scores import ScoreBlock, outer_product_sum, totals_by_cluster
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask
+from pwyw_stats.linalg.regressors import Regressors
 
 FEWEST_CLUSTERS = 4
 # The sandwich is too small with fewer clusters than this, or with sizes so unequal that they count for fewer.
@@ -130,9 +131,9 @@ class SamplingDesign:
         This is the sandwich estimator (White 1980; Liang and Zeger 1986). Its small-sample factor is
         G / (G - 1) with G clusters, and 1 in a simple design.
         """
-        if self.is_simple:
-            return influence.T @ influence
-        return self._between_units(partial(_group_totals, influence))
+        if self.clusters is not None:
+            return self._between_units(partial(_group_totals, influence))
+        return _within_strata(influence, *self.strata) if self.strata else influence.T @ influence
 
     def covariance_of_scores(self, blocks: Sequence[ScoreBlock]) -> Floats:
         """Return the `covariance` of blocks of scores, without forming a matrix of the scores."""
@@ -214,7 +215,7 @@ def _within_strata(totals: Floats, strata: Integers, sizes: Integers) -> Floats:
     has_several = sizes > 1
     factors = np.where(has_several, sizes / np.maximum(sizes - 1, 1), 1)
     sums = _group_totals(totals, strata, len(sizes))[has_several]
-    squares = totals.T * factors[strata] @ totals
+    squares = Regressors.of(totals).cross(factors[strata])
     covariance = squares - sums.T / (sizes[has_several] - 1) @ sums
     # Rounding error must not leave a negative variance where the strata explain everything.
     varies = covariance.diagonal() > 1e-12 * squares.diagonal()
