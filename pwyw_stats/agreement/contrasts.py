@@ -98,10 +98,10 @@ def _max_t_tests(family: str, pairs: list[_Pair], measures: Measures) -> pd.Data
         draws = first.draws - second.draws if first.has_interval and second.has_interval else np.empty(0)
         difference = Measure(first.estimate - second.estimate, draws)
         has_enough = first.n >= FEWEST_PEOPLE or key.metric in COEFFICIENT_METRICS
-        found = draws[~np.isnan(draws)]
-        std_error = found.std() if difference.has_interval and has_enough else np.nan
+        usable = draws[~np.isnan(draws)]
+        std_error = usable.std() if difference.has_interval and has_enough else np.nan
         if std_error > _NEGLIGIBLE:
-            max_t = np.fmax(max_t, np.abs(draws - found.mean()) / std_error)
+            max_t = np.fmax(max_t, np.abs(draws - usable.mean()) / std_error)
         rows.append((family, run, against, *key, first.n, difference.estimate, std_error))
     table = pd.DataFrame(rows, columns=["family", "run", "against", *Key._fields, "n", "difference", "se"])
     std_errors = table.pop("se")

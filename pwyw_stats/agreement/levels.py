@@ -20,7 +20,7 @@ from pwyw_stats.inference.gaps import gap_from_ratio, tidy_gap
 from pwyw_stats.inference.intervals import TidyEstimate
 from pwyw_stats.inference.sampling import SamplingDesign
 from pwyw_stats.linalg.arrays import Floats
-from pwyw_stats.models.nonparametric.treatment_effects import AMOUNT, PARTICIPATION
+from pwyw_stats.models.nonparametric.analysis import AMOUNT, PARTICIPATION
 from pwyw_stats.models.samples.builder import SampleBuilder
 from pwyw_stats.phrases import Phrase
 from pwyw_stats.runs.other_people import OtherPeople

@@ -16,10 +16,10 @@ from pwyw_stats.errors import NotEstimableError
 from pwyw_stats.estimation.censored import Standardised, in_bracket, maximize_censored, one_sided
 from pwyw_stats.estimation.distributions import BOX_COX, NORMAL, BoxCox
 from pwyw_stats.estimation.estimates import EstimatorResult
-from pwyw_stats.estimation.leave_out import Objective, climbs_without_each
+from pwyw_stats.estimation.leave_out import climbs_without_each
 from pwyw_stats.estimation.likelihood import Derivatives, Index, LikelihoodBlock, evaluate, scores
 from pwyw_stats.estimation.model_arrays import ModelArrays
-from pwyw_stats.estimation.newton import Evaluation, Maximum, newton_raphson
+from pwyw_stats.estimation.newton import Evaluation, newton_raphson
 from pwyw_stats.inference.influence import Influence
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask
 from pwyw_stats.linalg.regressors import Regressors
@@ -34,8 +34,6 @@ _SMALLEST_POWER_WITH_ZEROS = 0.01
 _NEARLY_ZERO = 1e-4
 # This stands for the log of a zero amount, which any power that allows zeros takes to zero.
 _LOG_OF_ZERO = -1e5
-_SUBSAMPLE_ROWS = 15_000
-_SUBSAMPLE_ROWS_PER_TERM = 200
 
 
 def box_cox_bounds(bounds: Floats) -> Floats:
@@ -94,14 +92,10 @@ def fit_box_cox(arrays: ModelArrays, near: EstimatorResult | None = None) -> Est
     limits = limits_with_power(len(bounds.start) + 1, arrays.y, shape.power)
     likelihood_of = partial(_likelihood, arrays.y, bounds, shape.pivot)
     likelihood = likelihood_of(np.arange(len(arrays.y)))
-    rough = np.append(bounds.start, shape.power)
-    optimum = climb_from_a_subsample(likelihood, likelihood_of, len(arrays.y), rough, limits)
-    if optimum is None or optimum.point[-2] <= 0:
-        # This fit makes the checks of identification, and gives the start.
-        _, first = maximize_censored(arrays, bounds, NORMAL)
-        start = np.append(first.point, shape.power)
-        optimum = newton_raphson(likelihood, start, is_concave=False, limits=limits)
-    point, loglik, information, converged = optimum
+    # This fit makes the checks of identification, and gives the start.
+    _, first = maximize_censored(arrays, bounds, NORMAL)
+    start = np.append(first.point, shape.power)
+    point, loglik, information, converged = newton_raphson(likelihood, start, is_concave=False, limits=limits)
     if not converged or point[-2] <= 0:
         raise NotEstimableError(
             Phrase("The answers do not determine the shape of a Box-Cox distribution."),
@@ -123,37 +117,6 @@ def fit_box_cox(arrays: ModelArrays, near: EstimatorResult | None = None) -> Est
         influence=cache(partial(likelihood.influence, point, bread)),
         leave_out=partial(climbs_without_each, likelihood_of, point, information, limits, natural),
     )
-
-
-def climb_from_a_subsample(
-    likelihood: Objective,
-    likelihood_of: Callable[[Integers], Objective],
-    n_rows: int,
-    start: Floats,
-    limits: Floats,
-) -> Maximum | None:
-    """Return a long sample's maximum, unless the likelihood is flat there or at that of the subsample.
-
-    This start saves a third of the time of a fit.
-    """
-    stride = n_rows // max(_SUBSAMPLE_ROWS, _SUBSAMPLE_ROWS_PER_TERM * len(start))
-    if stride < 3:
-        return None
-    subsample = likelihood_of(np.arange(0, n_rows, stride))
-    # A subsample can miss a rare category altogether.
-    if not _is_peaked(subsample(start).information):
-        return None
-    for objective, tolerance in ((subsample, 1e-6), (likelihood, 1e-13)):
-        optimum = newton_raphson(objective, start, tolerance, is_concave=False, limits=limits)
-        start = optimum.point
-        if not (optimum.converged and _is_peaked(optimum.information)):
-            return None
-    return optimum
-
-
-def _is_peaked(information: Floats) -> bool:
-    """Return whether a likelihood clearly determines all its parameters at a given power."""
-    return bool(np.linalg.eigvalsh(np.nan_to_num(information[:-1, :-1]))[0] > 1)
 
 
 def starting_shape(amounts: Floats, weights: Floats, near: EstimatorResult | None) -> BoxCox:

@@ -21,7 +21,6 @@ from pwyw_stats.estimation.box_cox import (
     BoxCoxLikelihood,
     box_cox_transform,
     bread_of_free,
-    climb_from_a_subsample,
     limits_with_power,
     starting_shape,
 )
@@ -63,7 +62,7 @@ class _Natural(NamedTuple):
     terms: tuple[str, ...]
 
 
-class _Group(NamedTuple):
+class _AnswerPattern(NamedTuple):
     """People with the same likelihood term. Both `bids` are on the model's scale, or logs for Box-Cox."""
 
     people: Integers
@@ -136,7 +135,7 @@ class FollowUpLikelihood(ABC):
         """Return the sets of people whose two answers have the same likelihood term."""
 
     @abstractmethod
-    def both_answers(self, group: _Group, bids: Floats, is_final: bool) -> LikelihoodBlock:
+    def both_answers(self, group: _AnswerPattern, bids: Floats, is_final: bool) -> LikelihoodBlock:
         """Return a group's likelihood. The axes of `bids` are their columns, the answers, and the people."""
 
     @abstractmethod
@@ -162,7 +161,11 @@ class FollowUpLikelihood(ABC):
         return _WithoutPower(self._blocks(groups, is_final=is_final))
 
     def _blocks(
-        self, groups: list[_Group], power: float | None = None, n_columns: int = 1, is_final: bool = False
+        self,
+        groups: list[_AnswerPattern],
+        power: float | None = None,
+        n_columns: int = 1,
+        is_final: bool = False,
     ) -> list[LikelihoodBlock]:
         """Return the likelihood of these groups.
 
@@ -179,22 +182,22 @@ class FollowUpLikelihood(ABC):
                 blocks.append(group.block([group.threshold(bids[:, 0])], partial(one_sided, log_probability)))
         return blocks
 
-    def _standardised_bids(self, group: _Group, power: float | None = None) -> Floats:
+    def _standardised_bids(self, group: _AnswerPattern, power: float | None = None) -> Floats:
         if isinstance(self.shape, BoxCox):
             power = self.shape.power if power is None else power
             return box_cox_transform(group.bids, self.shape.pivot, power, group.fitted, self.first.scale)
         return ((group.bids - group.fitted) / self.first.scale)[None]
 
-    def _groups(self, rows: Integers) -> list[_Group]:
+    def _groups(self, rows: Integers) -> list[_AnswerPattern]:
         first, second = self.said_yes.take(rows, axis=1)
         has_second = self.has_second.take(rows)
         masks = [first & ~has_second, ~first & ~has_second]
         masks += [kind & has_second for kind in self.kinds(first, second)]
         return [self._group(rows.compress(mask)) for mask in masks if mask.any()]
 
-    def _group(self, people: Integers) -> _Group:
+    def _group(self, people: Integers) -> _AnswerPattern:
         bids = self.bids.take(people, axis=1)
-        return _Group(
+        return _AnswerPattern(
             people,
             self.arrays.weights.take(people),
             self.first.x[people].times(-np.eye(self.first.x.width)),
@@ -224,7 +227,7 @@ class Anchored(FollowUpLikelihood):
     def kinds(self, first: Mask, second: Mask) -> list[Mask]:
         return [first & second, ~first & ~second, first & ~second, ~first & second]
 
-    def both_answers(self, group: _Group, bids: Floats, is_final: bool) -> LikelihoodBlock:
+    def both_answers(self, group: _AnswerPattern, bids: Floats, is_final: bool) -> LikelihoodBlock:
         errors = self.shape.errors
         first_yes, second_yes = group.said_yes[:, 0]
         sign = 1 if first_yes else -1
@@ -243,12 +246,8 @@ class Anchored(FollowUpLikelihood):
         return self._concave_maximum(self._blocks(self.groups), np.append(self.first.start, [1, 0]))
 
     def maximum_with_power(self, power: float) -> Maximum:
-        rough = np.append(self.first.start, [1, 0, power])
-        whole = self.objective()
-        optimum = climb_from_a_subsample(whole, self.objective, len(self.arrays.y), rough, self.limits)
-        if optimum and optimum.point[self.precisions].min() > 0:
-            return optimum
-        return newton_raphson(whole, np.append(self.maximum(), power), is_concave=False, limits=self.limits)
+        start = np.append(self.maximum(), power)
+        return newton_raphson(self.objective(), start, is_concave=False, limits=self.limits)
 
     def natural(self, point: Floats) -> _Natural:
         precision, second_precision, offset = point[-3:]
@@ -277,7 +276,7 @@ class Bivariate(FollowUpLikelihood):
     def kinds(self, first: Mask, second: Mask) -> list[Mask]:
         return [first == second, first != second]
 
-    def both_answers(self, group: _Group, bids: Floats, is_final: bool) -> LikelihoodBlock:
+    def both_answers(self, group: _AnswerPattern, bids: Floats, is_final: bool) -> LikelihoodBlock:
         first = group.threshold(bids[:, 0])
         second = group.threshold(bids[:, 1], first.span.stop)
         indexes = [first, second, Index.scalar(second.span.stop, len(group.people))]

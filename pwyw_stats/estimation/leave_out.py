@@ -6,7 +6,7 @@ every replicate (Pregibon 1981). With 200,000 rows in 12 clusters, a card takes 
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from itertools import combinations_with_replacement, pairwise
+from itertools import combinations_with_replacement
 from operator import sub
 from typing import TypeAlias
 
@@ -15,6 +15,7 @@ import numpy as np
 from pwyw_stats.estimation.likelihood import LikelihoodBlock, evaluate
 from pwyw_stats.estimation.newton import Evaluation, newton_raphson
 from pwyw_stats.estimation.probit import Probit, probit_block
+from pwyw_stats.inference.grouping import sorted_by_code
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask, row_blocks
 from pwyw_stats.linalg.regressors import Regressors
 from pwyw_stats.threads import in_threads
@@ -24,6 +25,8 @@ from pwyw_stats.threads import in_threads
 LeaveOut: TypeAlias = Callable[[Integers, int], Floats]
 Objective: TypeAlias = Callable[[Floats], Evaluation]
 
+# With fewer rows, refits are quick, and a step from the whole sample's fit is less exact.
+FEWEST_ROWS_FOR_STEPS = 20_000
 # A replicate is settled by a correction that moves no estimate by more than this share of its standard error.
 _SETTLED = 0.005
 # Newton's last step is shorter than this, in squared standard errors, and leaves a far smaller error.
@@ -47,8 +50,8 @@ def likelihood_without_each(
     measures the error of that step. Where it is not slight, Newton's method goes on with all the other rows.
     """
     parts = _by_cluster(blocks, clusters, n_clusters)
-    own = in_threads(partial(evaluate, point=point), parts, len(clusters))
-    _, own_gradients, own_information = map(np.array, zip(*own, strict=True))
+    by_cluster = in_threads(partial(evaluate, point=point), parts, len(clusters))
+    _, own_gradients, own_information = map(np.array, zip(*by_cluster, strict=True))
     inverses = _inverses_without_each(own_information)
     steps = np.einsum("gij,gj->gi", inverses, own_gradients.sum(axis=0) - own_gradients)
     points = point + steps + np.einsum("gij,gj->gi", inverses, _second_order_terms(parts, point, steps))
@@ -80,7 +83,7 @@ def climbs_without_each(
 
     A replicate takes a pass or two over the rows, which about halves the time of a fit with 12 clusters.
     """
-    order, spans = _sorted_by(clusters, n_clusters)
+    order, spans = sorted_by_code(clusters, n_clusters)
     with np.errstate(all="ignore"):
         likelihood = likelihood_of(np.arange(len(clusters)))
         at_maximum = likelihood(point)
@@ -89,7 +92,8 @@ def climbs_without_each(
             return at_maximum if trial is point else likelihood(trial)
 
         parts = (likelihood_of(order[span]) for span in spans)
-        return np.array([natural(_maximum_without(whole, own, point, information, limits)) for own in parts])
+        maxima = [_maximum_without(whole, part, point, information, limits) for part in parts]
+        return np.array(list(map(natural, maxima)))
 
 
 def probit_without_each(
@@ -107,7 +111,7 @@ def least_squares_without_each(
 
     One Newton step is exact here.
     """
-    order, spans = _sorted_by(clusters, n_clusters)
+    order, spans = sorted_by_code(clusters, n_clusters)
     both = x.beside(Regressors.of(residuals))[order]
     by_cluster = np.array([both[span].cross(weights[order[span]]) for span in spans])
     others = by_cluster.sum(axis=0) - by_cluster
@@ -141,19 +145,11 @@ def _by_cluster(
     """Return the likelihood of each cluster."""
     parts: list[list[LikelihoodBlock]] = [[] for _ in range(n_clusters)]
     for block in blocks:
-        order, spans = _sorted_by(clusters.take(block.people), n_clusters)
+        order, spans = sorted_by_code(clusters.take(block.people), n_clusters)
         in_order = block.rows(order)
         for part, span in zip(parts, spans, strict=True):
             part += in_order.rows(span).chunks() if span.start < span.stop else []
     return parts
-
-
-def _sorted_by(clusters: Integers, n_clusters: int) -> tuple[Integers, list[slice]]:
-    """Return the order that sorts the rows by cluster, and each cluster's span in that order."""
-    # Short integers are sorted in linear time.
-    order = clusters.astype(np.min_scalar_type(n_clusters)).argsort(kind="stable")
-    ends = np.bincount(clusters, minlength=n_clusters).cumsum()
-    return order, [slice(*pair) for pair in pairwise([0, *ends])]
 
 
 def _inverses_without_each(information: Floats) -> Floats:

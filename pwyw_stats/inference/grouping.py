@@ -1,6 +1,7 @@
 """Rows in groups, which whole numbers from zero label."""
 
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -58,12 +59,18 @@ def first_rows(codes: Integers) -> Integers:
     return firsts
 
 
+def sorted_by_code(codes: Integers, n_codes: int = 0) -> tuple[Integers, list[slice]]:
+    """Return the order that sorts the rows by code, and each code's span in that order."""
+    ends = np.bincount(codes, minlength=n_codes).cumsum()
+    # Short integers are sorted in linear time.
+    order = codes.astype(np.min_scalar_type(len(ends))).argsort(kind="stable")
+    return order, [slice(*pair) for pair in pairwise([0, *ends])]
+
+
 def rows_by_code(codes: Integers, n_codes: int = 0) -> list[Integers]:
     """Return the rows that have each code, in order."""
-    counts = np.bincount(codes, minlength=n_codes)
-    # Short integers are sorted in linear time.
-    order = codes.astype(np.min_scalar_type(len(counts))).argsort(kind="stable")
-    return np.split(order, counts.cumsum()[:-1])
+    order, spans = sorted_by_code(codes, n_codes)
+    return [order[span] for span in spans]
 
 
 def is_nested(inner: Integers, outer: Integers) -> bool:

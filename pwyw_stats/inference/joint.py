@@ -108,9 +108,9 @@ def _permutation_covariance(values: Floats, arms: Integers, blocks: Integers) ->
     for split, rows in zip(counts[first_rows(splits)], rows_by_code(splits[blocks]), strict=True):
         size = split.sum()
         shares = split[1:] / size
-        own = values.T.take(rows, axis=1)
+        in_split = values.T.take(rows, axis=1)
         covariance += np.kron(
-            np.diag(shares) - np.outer(shares, shares), own @ own.T * size / max(size - 1, 1)
+            np.diag(shares) - np.outer(shares, shares), in_split @ in_split.T * size / max(size - 1, 1)
         )
     return covariance
 

@@ -187,8 +187,8 @@ class Reassignment:
         most = max(_BATCH_COST // (len(self.contrast) * n_draws), 1)
         batches = zip(self._in_blocks(assignments, most), self._in_blocks(orders, most), strict=True)
         for (blocks, assigned), (_, units) in batches:
-            own = values.take(units[:, 0], axis=-1).sum(axis=-1)
-            totals = np.empty((*own.shape, len(self.contrast) * len(assignments), len(orders)))
+            by_block = values.take(units[:, 0], axis=-1).sum(axis=-1)
+            totals = np.empty((*by_block.shape, len(self.contrast) * len(assignments), len(orders)))
             others = totals[..., len(assignments) :, :]
             for places in row_blocks(units.shape[-1], _BATCH_PLACES):
                 indicators = np.concatenate(assigned[..., places] == arms, axis=1, dtype=float)
@@ -198,9 +198,9 @@ class Reassignment:
                 else:
                     np.matmul(indicators, placed, out=others)
             # The first arm has what the others leave.
-            by_arm = totals.reshape(*own.shape, -1, n_draws)
+            by_arm = totals.reshape(*by_block.shape, -1, n_draws)
             first, *rest = np.moveaxis(by_arm, -2, 0)
-            np.subtract(own[..., None], reduce(np.add, rest), out=first)
+            np.subtract(by_block[..., None], reduce(np.add, rest), out=first)
             yield blocks, by_arm
 
     def _piece_totals(self, values: Floats, assignments: _Arms, orders: Integers) -> Floats:

@@ -10,7 +10,8 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 
 from pwyw_stats.errors import CollinearityError
 from pwyw_stats.linalg.arrays import BLOCK_ROWS, Floats, Mask, row_blocks, take_rows
-from pwyw_stats.linalg.regressors import Regressors
+from pwyw_stats.linalg.dummies import with_sparse_dummies
+from pwyw_stats.linalg.regressors import Regressors, dense_first
 from pwyw_stats.messages import listing
 from pwyw_stats.phrases import Phrase
 
@@ -23,10 +24,6 @@ _AMPLE_SHARE = 1e-5
 # Rounding in a sum over raw columns grows with its length and their collinearity. Up to this product of
 # the two, it stays far below the information of one row, by which separation is judged.
 _MOST_ROWS_TIMES_INFLATION = 2e10
-# So many columns, each zero in all but this share of a sample of rows, are worth storing sparsely.
-_MANY_DUMMIES = 16
-_DUMMY_SHARE = 0.1
-_SAMPLED_ROWS = 500
 _MOST_CELLS_TO_COPY = 1_000_000
 
 
@@ -101,7 +98,7 @@ def _without_a_copy(matrix: Floats, last: Floats | None = None, among: Mask | No
     """
     if len(matrix) <= BLOCK_ROWS and matrix.size <= _MOST_CELLS_TO_COPY:
         return None
-    stored, to_terms = _with_sparse_dummies(matrix)
+    stored, to_terms = _stored(matrix)
     if among is not None:
         stored = stored.where(among)
     if last is not None:
@@ -125,26 +122,14 @@ def _without_a_copy(matrix: Floats, last: Floats | None = None, among: Mask | No
     return Basis(stored.times(rotation), to_terms @ rotation, involved.any(axis=1), null_space, involved)
 
 
-def _with_sparse_dummies(matrix: Floats) -> tuple[Regressors, Floats]:
+def _stored(matrix: Floats) -> tuple[Regressors, Floats]:
     """Return regressors that hold any large set of dummies sparsely, and their map to the terms."""
-    n_rows, n_terms = matrix.shape
-    sample = matrix[:: n_rows // _SAMPLED_ROWS]
-    is_dummy = np.count_nonzero(sample, axis=0) < _DUMMY_SHARE * len(sample)
-    # One column stays dense in any case.
-    is_dummy[:1] = False
-    if np.count_nonzero(is_dummy) < _MANY_DUMMIES:
-        return Regressors.of(matrix), np.eye(n_terms)
-
-    from scipy.sparse import csc_array
-
-    dummies = np.flatnonzero(is_dummy)
-    others = orthonormal_basis(matrix.T[~is_dummy].T)
-    rows = [np.flatnonzero(matrix[:, column] != 0) for column in dummies]
-    cells = np.concatenate([matrix[nonzero, column] for nonzero, column in zip(rows, dummies, strict=True)])
-    starts = np.cumsum([0, *map(len, rows)])
-    sparse = csc_array((cells, np.concatenate(rows), starts), shape=(n_rows, len(dummies))).tocsr()
-    to_terms = block_diag(others.to_terms, np.eye(len(dummies)))
-    return Regressors((others.columns,), sparse), to_terms[is_dummy.argsort(kind="stable").argsort()]
+    stored, is_sparse = with_sparse_dummies(matrix)
+    if stored.sparse is None:
+        return stored, np.eye(stored.width)
+    others = orthonormal_basis(stored.dense[0])
+    to_terms = block_diag(others.to_terms, np.eye(np.count_nonzero(is_sparse)))
+    return Regressors((others.columns,), stored.sparse), to_terms[dense_first(is_sparse)]
 
 
 def redundant_columns(matrix: Floats, last: Floats | None = None) -> Mask:

@@ -61,6 +61,10 @@ class Regressors:
     def block_rows(self) -> int:
         return max(BLOCK_ROWS, _ROWS_PER_COLUMN * self.width)
 
+    @property
+    def dense_columns(self) -> list[Floats]:
+        return [column for piece in self.dense for column in piece.T]
+
     def where(self, rows: Mask) -> "Regressors":
         return self if rows.all() else self[np.flatnonzero(rows)]
 
@@ -82,15 +86,19 @@ class Regressors:
         """Return the columns of this matrix followed by those of another."""
         if self._is_small and other._is_small:
             return Regressors.of(np.concatenate([self.formed().T, other.formed().T]).T)
-        both = (self, other)
+        stored, places = self.stored_beside(other)
+        rotation = block_diag(*(each._to_stored(np.eye(each.width)) for each in (self, other)))
+        return Regressors(stored.dense, stored.sparse, rotation[places.argsort()])
+
+    def stored_beside(self, other: "Regressors") -> tuple["Regressors", Integers]:
+        """Return the stored columns of both matrices, and the place of each among them."""
         sparse = other.sparse if self.sparse is None else self.sparse
         if self.sparse is not None and other.sparse is not None:
             from scipy.sparse import hstack
 
             sparse = hstack([self.sparse, other.sparse], format="csr")
-        rotation = block_diag(*(each._to_stored(np.eye(each.width)) for each in both))
-        is_sparse = np.concatenate([np.arange(each._stored_width) >= each._dense_width for each in both])
-        return Regressors(self.dense + other.dense, sparse, rotation[is_sparse.argsort(kind="stable")])
+        is_sparse = [np.arange(each._stored_width) >= each._dense_width for each in (self, other)]
+        return Regressors(self.dense + other.dense, sparse), dense_first(np.concatenate(is_sparse))
 
     def formed(self) -> Floats:
         """Return the matrix as an ordinary array."""
@@ -167,7 +175,7 @@ class Regressors:
     def totals(self, factors: Floats, groups: Integers, n_groups: int) -> Floats:
         """Return the sum within each group of the rows, each times its factor."""
         stored = np.zeros((self._stored_width, n_groups))
-        columns = [column for piece in self.dense for column in piece.T]
+        columns = self.dense_columns
         sums = in_threads(lambda column: np.bincount(groups, column * factors, n_groups), columns, len(self))
         stored[: len(columns)] = np.reshape(sums, (len(columns), n_groups))
         if self.sparse is not None:
@@ -203,6 +211,11 @@ class Regressors:
             np.multiply(piece, factors, out=scaled[start : start + len(piece)])
             start += len(piece)
         return scaled
+
+
+def dense_first(is_sparse: Mask) -> Integers:
+    """Return the place of each column when the sparse ones come last."""
+    return is_sparse.argsort(kind="stable").argsort()
 
 
 def least_squares(

@@ -35,7 +35,7 @@ def row_forms(left: Regressors, matrix: Floats, right: Regressors) -> Floats:
     for block in row_blocks(len(left), _BLOCK_ROWS if left.sparse is None else 8 * _BLOCK_ROWS):
         forms[block] = np.einsum("ij,ij->i", stored[block] @ matrix[:, : dense.width], dense[block].formed())
     if right.sparse is not None:
-        columns = [column for piece in left.dense for column in piece.T]
+        columns = left.dense_columns
         cells = list(_cells(left))
         for positions, values in _cells(right):
             for row, column in zip(matrix, columns, strict=False):

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import pwyw_stats as pw
-from pwyw_stats.estimation import box_cox
 from pwyw_stats.estimation.resampling import jackknife
 
 pytestmark = pytest.mark.filterwarnings("ignore::pwyw_stats.PwywWarning")
@@ -84,7 +83,7 @@ CLIMBED = {
 
 def assert_steps_match_refits(fit, monkeypatch):
     stepped = fit(cluster="town").estimates.covariance.diagonal()
-    monkeypatch.setattr(jackknife, "_LONG_SAMPLE", np.inf)
+    monkeypatch.setattr(jackknife, "FEWEST_ROWS_FOR_STEPS", np.inf)
     np.testing.assert_allclose(stepped, fit(cluster="town").estimates.covariance.diagonal(), rtol=1e-3)
 
 
@@ -100,20 +99,6 @@ def test_steps_do_not_stop_at_the_corner_of_the_anchored_likelihood(shift, monke
     data.loc[data.second - data["first"] == 1, "shifted"] = True
     fit = partial(BIDS, data, follow_up="anchored", distribution="normal")
     assert_steps_match_refits(fit, monkeypatch)
-
-
-@pytest.mark.parametrize("model", ["a power at its limit", "double-bounded", "anchored"])
-def test_a_box_cox_fit_that_starts_from_a_subsample_has_the_same_maximum(model, monkeypatch):
-    expected = CLIMBED[model](bidders()).estimates.values
-    monkeypatch.setattr(box_cox, "_SUBSAMPLE_ROWS", 2000)
-    np.testing.assert_allclose(CLIMBED[model](bidders()).estimates.values, expected, atol=1e-7)
-
-
-def test_a_box_cox_fit_that_starts_from_a_subsample_finds_separation(monkeypatch):
-    monkeypatch.setattr(box_cox, "_SUBSAMPLE_ROWS", 2000)
-    data = residents(0).assign(rare=lambda frame: 1 * (frame.high.isna() & (frame.index < 600)))
-    separating = pw.interval_regression("~ age + rare", data, **CARD).estimates.separating
-    assert np.flatnonzero(separating).tolist() == [2]
 
 
 @pytest.mark.parametrize("model", [pw.ols, pw.probit, pw.tobit])

@@ -16,15 +16,10 @@ from pwyw_stats.inference.estimate import Estimate
 from pwyw_stats.inference.joint import JointTest
 from pwyw_stats.linalg.arrays import Floats, Mask
 from pwyw_stats.models.design_columns import DesignColumns
+from pwyw_stats.models.nonparametric.analysis import AMOUNT, MEAN, PARTICIPATION, REVENUE
 from pwyw_stats.models.nonparametric.experiment import Covariates, assign
 from pwyw_stats.models.nonparametric.groups import Groups
-from pwyw_stats.models.nonparametric.treatment_effects import (
-    AMOUNT,
-    MEAN,
-    PARTICIPATION,
-    REVENUE,
-    treatment_effects,
-)
+from pwyw_stats.models.nonparametric.treatment_effects import treatment_effects
 from pwyw_stats.models.nonparametric.treatment_result import TreatmentEffects
 from pwyw_stats.models.samples.builder import SampleBuilder
 from pwyw_stats.phrases import Phrase

@@ -17,7 +17,7 @@ from pwyw_stats.inference.intervals import TidyEstimate, critical_t, critical_va
 from pwyw_stats.inference.sampling import SamplingDesign
 from pwyw_stats.linalg.arrays import Floats
 from pwyw_stats.models.fit import Fit
-from pwyw_stats.models.nonparametric.treatment_effects import AMOUNT, PARTICIPATION, REVENUE
+from pwyw_stats.models.nonparametric.analysis import AMOUNT, PARTICIPATION, REVENUE
 from pwyw_stats.models.samples.builder import SampleBuilder
 from pwyw_stats.runs.run import Run, by_person, require_runs, said_yes
 from pwyw_stats.runs.variants import (

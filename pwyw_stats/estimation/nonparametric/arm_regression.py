@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from pwyw_stats.errors import CollinearityError, NotEstimableError
+from pwyw_stats.estimation.nonparametric.randomization import Randomization
 from pwyw_stats.inference.blocks import BlockedSample
 from pwyw_stats.inference.estimate import Estimate
 from pwyw_stats.inference.grouping import Grouping, rows_by_code, selection, table_of, within
@@ -18,9 +19,6 @@ from pwyw_stats.linalg.orthonormal import orthonormal_basis
 from pwyw_stats.linalg.regressors import Regressors, least_squares
 from pwyw_stats.linalg.row_forms import squared_lengths
 from pwyw_stats.phrases import Phrase
-
-if TYPE_CHECKING:
-    from pwyw_stats.estimation.nonparametric.effects import Assignment
 
 ROUNDING = 1e-11
 _SLIGHT_LEVERAGE = 0.05
@@ -61,7 +59,7 @@ class ArmRegression:
     whatever its chance of treatment, so the effects are averages over people.
     """
 
-    def __init__(self, assignment: "Assignment", rows: slice | Integers, contrasts: Floats) -> None:
+    def __init__(self, assignment: Randomization, rows: slice | Integers, contrasts: Floats) -> None:
         self._assignment = assignment
         self._rows = rows
         self._contrasts = contrasts
@@ -179,7 +177,7 @@ class ArmRegression:
 
     @cached_property
     def _deletions(self) -> Floats:
-        """For each cluster, the matrix that turns its scores into the fall in the effects without it."""
+        """The matrix, for each cluster, that turns its scores into the fall in the effects without it."""
         matrices = []
         for rows in rows_by_code(self._design.units, self._design.n_units):
             gram = np.eye(self._columns.width) - self._columns[rows].cross(self._weights[rows])

@@ -128,7 +128,7 @@ class _Trimming:
     def __init__(self, pairs: list[_Pair], weights: Floats) -> None:
         self._weights = weights
         self._cells = [
-            _Cell(pair, weights) for pair in pairs if all(weights[arm.payers].any() for arm in pair)
+            _TrimmedCell(pair, weights) for pair in pairs if all(weights[arm.payers].any() for arm in pair)
         ]
         self._size = sum(cell.size for cell in self._cells) or np.nan
         self._average = sum((cell.size * cell.values for cell in self._cells), np.zeros(2)) / self._size
@@ -157,7 +157,7 @@ class _Trimming:
         return influence / (self._size if self._cells else 1), loadings
 
 
-class _Cell:
+class _TrimmedCell:
     """The bounds in one cell, from trimming the arm with the higher participation.
 
     Its `size` is the number of its people who would take part in either arm.

@@ -82,13 +82,13 @@ class PanelLikelihood:
             means = _posterior_means(integral) * weights
             derivatives = of_bound.take(rows, axis=0), of_width.take(rows, axis=0)
             scores[rows] += _expected_scores(means, *derivatives)
-            own = _expected_hessian(means, *derivatives)
-            own += _score_covariance(integral, person_weights, *derivatives)
+            part = _expected_hessian(means, *derivatives)
+            part += _score_covariance(integral, person_weights, *derivatives)
             # The bounds are curved in the power.
             curved = bound[1:, rows] @ means[0] + width[1:, rows] @ means[2]
-            own[[PRECISION, POWER], [POWER, PRECISION]] += curved[0]
-            own[POWER, POWER] += precision * curved[1]
-            return float(person_weights @ integral.loglik), own
+            part[[PRECISION, POWER], [POWER, PRECISION]] += curved[0]
+            part[POWER, POWER] += precision * curved[1]
+            return float(person_weights @ integral.loglik), part
 
         for own_value, own_hessian in quadrature.for_each(of_some_people):
             value += own_value

@@ -6,6 +6,7 @@ import numpy as np
 
 from pwyw_stats.errors import NotEstimableError
 from pwyw_stats.estimation.estimates import EstimatorResult
+from pwyw_stats.estimation.leave_out import FEWEST_ROWS_FOR_STEPS
 from pwyw_stats.estimation.model_arrays import ModelArrays
 from pwyw_stats.estimation.resampling.estimator import Estimator
 from pwyw_stats.inference.leverage import Leverage
@@ -13,9 +14,6 @@ from pwyw_stats.inference.sampling import FEWEST_CLUSTERS
 from pwyw_stats.linalg.arrays import Floats, Mask
 from pwyw_stats.linalg.orthonormal import orthonormal_basis
 from pwyw_stats.phrases import Phrase
-
-# With fewer rows, refits are quick, and a step from the whole sample's fit is less exact.
-_LONG_SAMPLE = 20_000
 
 
 def for_clusters(arrays: ModelArrays, estimator: Estimator, estimates: EstimatorResult) -> EstimatorResult:
@@ -65,7 +63,7 @@ def _without_each_cluster(arrays: ModelArrays, estimator: Estimator, whole: Esti
     values = np.full((design.n_units, len(whole.values)), np.nan)
     # The steps can leave a limit of the Box-Cox power, but no other boundary.
     is_regular = not whole.separating.any() and set(whole.without_std_error) <= {"power"}
-    if whole.leave_out and is_regular and len(design.units) >= _LONG_SAMPLE:
+    if whole.leave_out and is_regular and len(design.units) >= FEWEST_ROWS_FOR_STEPS:
         values = whole.leave_out(design.units, design.n_units)
     for unit in np.flatnonzero(~np.isfinite(values).all(axis=1)):
         values[unit] = _refit(arrays, 1.0 * (design.units != unit), estimator, whole)

@@ -11,7 +11,12 @@ from scipy.linalg import block_diag
 from scipy.special import ndtr
 
 from pwyw_stats.errors import NotEstimableError
-from pwyw_stats.estimation.leave_out import LeaveOut, likelihood_without_each, probit_without_each
+from pwyw_stats.estimation.leave_out import (
+    FEWEST_ROWS_FOR_STEPS,
+    LeaveOut,
+    likelihood_without_each,
+    probit_without_each,
+)
 from pwyw_stats.estimation.mean import MeanDesign, MeanModel
 from pwyw_stats.estimation.probit import Probit, fit_probit, probit_in
 from pwyw_stats.inference.leverage import Leverage
@@ -21,9 +26,6 @@ from pwyw_stats.linalg.regressors import Regressors
 from pwyw_stats.models.money.averaging_sample import AveragingSample
 from pwyw_stats.models.money.design_matrices import DesignMatrix
 from pwyw_stats.models.money.indexes import selection_index
-
-# With fewer rows, refits are quick, and a step is less exact.
-_FEWEST_ROWS_FOR_STEPS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +60,7 @@ class Subsample:
 
         With 100,000 rows in 12 clusters, this halves the time of `wtp` and `demand` with missing amounts.
         """
-        if len(self.rows) < _FEWEST_ROWS_FOR_STEPS:
+        if len(self.rows) < FEWEST_ROWS_FOR_STEPS:
             return {}
         codes, present = pd.factorize(self._clusters)
         steps = zip(present.tolist(), leave_out(codes, len(present)), strict=True)

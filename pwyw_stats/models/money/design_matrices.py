@@ -8,15 +8,12 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask
-from pwyw_stats.linalg.regressors import Regressors
+from pwyw_stats.linalg.dummies import with_sparse_dummies
+from pwyw_stats.linalg.regressors import Regressors, dense_first
 from pwyw_stats.linalg.row_forms import row_forms
 from pwyw_stats.models.formulas.design import Replacement
 
 _Result = TypeVar("_Result")
-_SPARSE_DENSITY = 0.1
-_SAMPLED_ROWS = 500
-_FEWEST_SPARSE_COLUMNS = 16
-_FEWEST_SPARSE_CELLS = 400_000
 _ALL = slice(None)
 _UNCHANGED = Replacement.of(np.empty(0, dtype=np.intp), np.empty((1, 0)))
 
@@ -39,7 +36,8 @@ class DesignMatrix:
         """Wrap a matrix whose missing rows are all NaN. Those are overwritten, which saves a copy."""
         missing = np.asarray(np.isnan(array[:, :1]).any(axis=1))
         array[np.flatnonzero(missing)] = 0
-        return cls(*_with_sparse_dummies(array), missing)
+        stored, is_sparse = with_sparse_dummies(array)
+        return cls(stored, dense_first(is_sparse), missing)
 
     def __getitem__(self, rows: slice | Integers) -> Self:
         values = self.replacement.values
@@ -52,15 +50,8 @@ class DesignMatrix:
 
     def beside(self, other: Self) -> Self:
         """Return these columns followed by those of another matrix, without copying the dense ones."""
-        both = self.stored, other.stored
-        sparse = other.stored.sparse if self.stored.sparse is None else self.stored.sparse
-        if self.stored.sparse is not None and other.stored.sparse is not None:
-            from scipy.sparse import hstack
-
-            sparse = hstack([self.stored.sparse, other.stored.sparse], format="csr")
-        is_sparse = np.concatenate([np.arange(each.width) >= len(_dense_columns(each)) for each in both])
-        places = _dense_first(is_sparse)[np.append(self.places, self.stored.width + other.places)]
-        stored = Regressors(self.stored.dense + other.stored.dense, sparse)
+        stored, places = self.stored.stored_beside(other.stored)
+        places = places[np.append(self.places, self.stored.width + other.places)]
         return replace(self, stored=stored, places=places, missing=self.missing | other.missing)
 
     def with_columns(self, replacement: Replacement) -> Self:
@@ -133,7 +124,7 @@ class DesignMatrix:
     def observed(self, chosen: Mask | Integers | slice = _ALL, rows: Integers | slice = _ALL) -> Floats:
         """Return a copy of some columns and rows as they were before any replacement."""
         places = self.places[chosen]
-        dense = _dense_columns(self.stored)
+        dense = self.stored.dense_columns
         is_dense = places < len(dense)
         columns = np.zeros((len(self.missing[rows]), len(places)), order="F")
         for position in np.flatnonzero(is_dense):
@@ -199,32 +190,3 @@ def weighted(weights: Floats, values: Floats | float) -> Floats:
 
 def _column_totals(values: Floats, weights: Floats) -> Floats:
     return weights @ values if len(values) > 1 else weights.sum() * values[0]
-
-
-def _dense_columns(regressors: Regressors) -> list[Floats]:
-    return [column for piece in regressors.dense for column in piece.T]
-
-
-def _dense_first(is_sparse: Mask) -> Integers:
-    """Return the place of each column when the sparse ones come last."""
-    return is_sparse.argsort(kind="stable").argsort()
-
-
-def _with_sparse_dummies(array: Floats) -> tuple[Regressors, Integers]:
-    """Store the columns that are mostly zero in a sparse matrix, if they are many and long.
-
-    This halves the time of `margins` with 100,000 rows and a factor of 100 levels.
-    """
-    sample = array[:: max(len(array) // _SAMPLED_ROWS, 1)]
-    is_sparse = np.count_nonzero(sample, axis=0) < _SPARSE_DENSITY * len(sample)
-    # Regressors needs at least one dense column.
-    is_sparse[:1] = False
-    if is_sparse.sum() < _FEWEST_SPARSE_COLUMNS or len(array) * is_sparse.sum() < _FEWEST_SPARSE_CELLS:
-        return Regressors.of(array), np.arange(len(is_sparse))
-
-    from scipy.sparse import csr_array
-
-    columns, rows = np.divmod(np.flatnonzero((array.T != 0)[is_sparse]), len(array))
-    cells = array[rows, np.flatnonzero(is_sparse)[columns]]
-    sparse = csr_array((cells, (rows, columns)), shape=(len(array), int(is_sparse.sum())))
-    return Regressors((array.T[~is_sparse].T,), sparse), _dense_first(is_sparse)

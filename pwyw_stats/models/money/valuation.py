@@ -18,16 +18,8 @@ from pwyw_stats.inference.estimate import Estimate
 from pwyw_stats.linalg.arrays import Floats, Mask
 from pwyw_stats.models.money.averaging_sample import AveragingSample
 from pwyw_stats.models.money.design_matrices import DesignMatrices
-from pwyw_stats.models.money.expectations import (
-    LOGIT,
-    PARTICIPATION,
-    Expectation,
-    ModelPredictor,
-    latent,
-)
-from pwyw_stats.models.money.indexes import (
-    Indexes,
-)
+from pwyw_stats.models.money.expectations import LOGIT, PARTICIPATION, Expectation, ModelPredictor, latent
+from pwyw_stats.models.money.indexes import Indexes
 from pwyw_stats.models.money.intervals import Intervals
 from pwyw_stats.models.money.mixture import Mixture
 from pwyw_stats.models.money.willingness import WillingnessToPay

@@ -12,10 +12,7 @@ from pwyw_stats.estimation.nonparametric.lee import Bounds
 from pwyw_stats.inference.grouping import rows_by_code, selection
 from pwyw_stats.linalg.arrays import Floats, Integers
 from pwyw_stats.models.nonparametric.comparisons import QuantityEffects
-from pwyw_stats.models.nonparametric.experiment import (
-    ExperimentAnswers,
-    Zeros,
-)
+from pwyw_stats.models.nonparametric.experiment import ExperimentAnswers, Zeros
 from pwyw_stats.models.nonparametric.groups import Groups
 from pwyw_stats.models.nonparametric.lee import arm_bounds
 from pwyw_stats.models.nonparametric.result import dropped_cautions

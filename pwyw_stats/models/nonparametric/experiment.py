@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pwyw_stats.errors import DroppedRowsWarning, FormulaError
-from pwyw_stats.estimation.nonparametric.effects import Assignment, InferenceChoice
+from pwyw_stats.estimation.nonparametric.effects import Assignment
+from pwyw_stats.estimation.nonparametric.randomization import InferenceChoice
 from pwyw_stats.inference.resampling import require_seed
 from pwyw_stats.inference.sampling import SamplingDesign
 from pwyw_stats.linalg.arrays import Floats, Mask, take_rows

@@ -6,9 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pwyw_stats.errors import (
-    OptionError,
-)
+from pwyw_stats.errors import OptionError
 from pwyw_stats.linalg.arrays import Floats
 from pwyw_stats.messages import listing, require_choice
 from pwyw_stats.models.formulas.columns import take_columns

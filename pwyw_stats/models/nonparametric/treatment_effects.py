@@ -7,14 +7,11 @@ import numpy as np
 import pandas as pd
 
 from pwyw_stats.errors import DroppedRowsWarning, FormulaError, NotEstimableError, OptionError
-from pwyw_stats.estimation.nonparametric.effects import Assignment, InferenceChoice, tidy_effects
+from pwyw_stats.estimation.nonparametric.effects import Assignment, tidy_effects
+from pwyw_stats.estimation.nonparametric.randomization import InferenceChoice
 from pwyw_stats.inference.estimate import Estimate
 from pwyw_stats.messages import listing, require_choice
 from pwyw_stats.models.design_columns import DesignColumns
-from pwyw_stats.models.nonparametric.analysis import AMOUNT as AMOUNT
-from pwyw_stats.models.nonparametric.analysis import MEAN as MEAN
-from pwyw_stats.models.nonparametric.analysis import PARTICIPATION as PARTICIPATION
-from pwyw_stats.models.nonparametric.analysis import REVENUE as REVENUE
 from pwyw_stats.models.nonparametric.analysis import Analysis
 from pwyw_stats.models.nonparametric.balance import Balance
 from pwyw_stats.models.nonparametric.comparisons import QuantityEffects

@@ -30,10 +30,7 @@ from pwyw_stats.models.nonparametric.stated_bounds import stated_bounds
 from pwyw_stats.models.results.diagnostics import Caution
 from pwyw_stats.models.samples.builder import SampleBuilder, require_names
 from pwyw_stats.models.samples.file_labels import file_labels
-from pwyw_stats.models.samples.price_lists import (
-    Switching,
-    SwitchingRule,
-)
+from pwyw_stats.models.samples.price_lists import Switching, SwitchingRule
 from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.progress import working
 from pwyw_stats.provenance import is_synthetic

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from pwyw_stats.agreement.treatments.effects import EffectAgreement
 from pwyw_stats.errors import OptionError
-from pwyw_stats.models.nonparametric.treatment_effects import PARTICIPATION
+from pwyw_stats.models.nonparametric.analysis import PARTICIPATION
 from pwyw_stats.models.nonparametric.treatment_result import TreatmentEffects
 from pwyw_stats.phrases import Phrase
 from pwyw_stats.reporting.figures.intervals import ESTIMATE_COLUMNS, dodged, forest_rows, limits, points

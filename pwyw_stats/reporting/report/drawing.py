@@ -31,7 +31,7 @@ serve()
 _PIPE_BYTES = 2**20
 
 
-class _Reply(NamedTuple):
+class _Drawing(NamedTuple):
     files: dict[str, bytes]
     warned: list[tuple[str, type[Warning]]]
 
@@ -44,7 +44,7 @@ class DrawingPool:
     """
 
     def __init__(self, n_workers: int = 0) -> None:
-        self._replies: dict[NamedFigure, Future[_Reply | None] | None] = {}
+        self._replies: dict[NamedFigure, Future[_Drawing | None] | None] = {}
         self._idle: SimpleQueue[subprocess.Popen[bytes]] = SimpleQueue()
         self._threads = ThreadPoolExecutor(max(n_workers, 1))
         self._workers: list[subprocess.Popen[bytes]] = []
@@ -94,17 +94,17 @@ class DrawingPool:
         self._workers.append(worker)
         self._idle.put(worker)
 
-    def _offered(self, figure: NamedFigure, notice: str) -> Future[_Reply | None] | None:
+    def _offered(self, figure: NamedFigure, notice: str) -> Future[_Drawing | None] | None:
         if self._workers:
             with suppress(pickle.PicklingError, AttributeError, TypeError):
                 return self._threads.submit(self._ask, pickle.dumps((figure.draw, notice)))
         return None
 
-    def _ask(self, request: bytes) -> _Reply | None:
+    def _ask(self, request: bytes) -> _Drawing | None:
         worker = self._idle.get()
         try:
             _send(request, cast(IO[bytes], worker.stdin))
-            return _Reply(*pickle.load(cast(IO[bytes], worker.stdout)))
+            return _Drawing(*pickle.load(cast(IO[bytes], worker.stdout)))
         except Exception:
             worker.kill()
             return None

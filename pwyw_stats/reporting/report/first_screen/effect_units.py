@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from pwyw_stats.models.nonparametric.treatment_effects import AMOUNT, MEAN, PARTICIPATION
+from pwyw_stats.models.nonparametric.analysis import AMOUNT, MEAN, PARTICIPATION
 from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.reporting.report.sections.effect_names import EffectNames, effect_decimals, scale_range
 from pwyw_stats.reporting.report.wording import TidyRow, quoted

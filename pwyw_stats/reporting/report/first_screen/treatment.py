@@ -8,7 +8,7 @@ import pandas as pd
 from pwyw_stats.agreement.treatments.experiments import NOT_ESTIMABLE
 from pwyw_stats.inference.intervals import TidyEstimate
 from pwyw_stats.messages import listing
-from pwyw_stats.models.nonparametric.treatment_effects import AMOUNT, MEAN
+from pwyw_stats.models.nonparametric.analysis import AMOUNT, MEAN
 from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.reporting.figures.overview import EffectsByArm, effects_picture
 from pwyw_stats.reporting.report.contents import FirstScreen, KeyEstimate, KeyRow, NamedFigure

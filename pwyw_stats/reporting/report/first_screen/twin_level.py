@@ -9,7 +9,7 @@ from pwyw_stats.agreement import levels
 from pwyw_stats.agreement.scoring import Scores
 from pwyw_stats.errors import PwywError
 from pwyw_stats.inference.intervals import TidyEstimate
-from pwyw_stats.models.nonparametric.treatment_effects import AMOUNT, PARTICIPATION
+from pwyw_stats.models.nonparametric.analysis import AMOUNT, PARTICIPATION
 from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.reporting.figures.overview import MAX_RUNS_WITH_INTERVALS, PlottedLevel, levels_picture
 from pwyw_stats.reporting.report.contents import NamedFigure, Verdict

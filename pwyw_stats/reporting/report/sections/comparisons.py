@@ -8,8 +8,8 @@ import pandas as pd
 
 from pwyw_stats.agreement.treatments.experiments import human_effects
 from pwyw_stats.errors import NotEstimableError
+from pwyw_stats.models.nonparametric.analysis import AMOUNT
 from pwyw_stats.models.nonparametric.factorial import FactorialTerm, factorial_terms
-from pwyw_stats.models.nonparametric.treatment_effects import AMOUNT
 from pwyw_stats.models.nonparametric.treatment_result import SAME_IN_SUBGROUPS, TreatmentEffects
 from pwyw_stats.phrases import Phrase
 from pwyw_stats.reporting.labels import level_label

@@ -10,8 +10,8 @@ from typing import Any, Self, cast
 import pandas as pd
 
 from pwyw_stats.messages import listing
+from pwyw_stats.models.nonparametric.analysis import AMOUNT, MEAN, PARTICIPATION, REVENUE
 from pwyw_stats.models.nonparametric.groups import cell_label
-from pwyw_stats.models.nonparametric.treatment_effects import AMOUNT, MEAN, PARTICIPATION, REVENUE
 from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.reporting.report.tabulation import stacked
 from pwyw_stats.reporting.report.wording import (

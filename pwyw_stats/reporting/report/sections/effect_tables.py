@@ -9,7 +9,7 @@ from pwyw_stats.agreement.treatments.choices import option_codes
 from pwyw_stats.agreement.treatments.effects import SAME, TOO_NOISY
 from pwyw_stats.agreement.treatments.experiments import NOT_ESTIMABLE, SIDES
 from pwyw_stats.messages import listing
-from pwyw_stats.models.nonparametric.treatment_effects import AMOUNT, MEAN, PARTICIPATION, REVENUE
+from pwyw_stats.models.nonparametric.analysis import AMOUNT, MEAN, PARTICIPATION, REVENUE
 from pwyw_stats.phrases import Phrase
 from pwyw_stats.reporting.labels import term_label
 from pwyw_stats.reporting.report.sections.effect_names import (

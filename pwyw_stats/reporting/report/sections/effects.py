@@ -18,7 +18,7 @@ from pwyw_stats.agreement.treatments.experiments import (
 from pwyw_stats.errors import NotEstimableError, PwywError
 from pwyw_stats.inference.joint import JointTest
 from pwyw_stats.messages import counted, listing
-from pwyw_stats.models.nonparametric.treatment_effects import AMOUNT
+from pwyw_stats.models.nonparametric.analysis import AMOUNT
 from pwyw_stats.models.nonparametric.treatment_result import TreatmentEffects
 from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.reporting.figures.effects import effects_plot

@@ -9,7 +9,7 @@ from pwyw_stats.agreement.scoring import Scores
 from pwyw_stats.agreement.treatments.effects import SAME, TOO_NOISY
 from pwyw_stats.agreement.treatments.experiments import NOT_ESTIMABLE, SIDES
 from pwyw_stats.messages import listing
-from pwyw_stats.models.nonparametric.treatment_effects import AMOUNT, PARTICIPATION
+from pwyw_stats.models.nonparametric.analysis import AMOUNT, PARTICIPATION
 from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.reporting.report.contents import NamedTable, ReportSection
 from pwyw_stats.reporting.report.sections.sample import scale_notes

@@ -12,7 +12,7 @@ from pwyw_stats.agreement.treatments.within_twin import ScenarioMeans
 from pwyw_stats.errors import NotEstimableError
 from pwyw_stats.models.fit import Fit
 from pwyw_stats.models.money.wtp import ESTIMATE_COLUMNS, OFFERS_ARE_A_BOUND, asked_prices
-from pwyw_stats.models.nonparametric.treatment_effects import REVENUE
+from pwyw_stats.models.nonparametric.analysis import REVENUE
 from pwyw_stats.phrases import Phrase, joined
 from pwyw_stats.reporting.figures.list_price import list_price_figure
 from pwyw_stats.reporting.figures.prices import demand_plot
