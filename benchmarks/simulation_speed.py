@@ -40,6 +40,11 @@ def measure(folder: Path, url: str, limit: int | None) -> None:
         "peak MiB after each quarter:",
         *(f"{peaks[len(peaks) * quarter // 4 - 1]:.0f}" for quarter in (1, 2, 3, 4)),
     )
+    start = time.process_time()
+    sim.plan(sim.load_experiment(file), limit=limit)
+    planned = time.process_time()
+    sim.run(sim.load_experiment(file), folder / "out", limit=limit)
+    print(f"CPU seconds to plan: {planned - start:.1f}; to resume: {time.process_time() - planned:.1f}")
 
 
 if __name__ == "__main__":

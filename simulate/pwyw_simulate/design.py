@@ -9,6 +9,7 @@ from pwyw_simulate.prompts.personas import Overrides
 from pwyw_simulate.prompts.questions import Question
 from pwyw_simulate.prompts.stimuli import Stimuli
 from pwyw_stats.messages import suggestion
+from pwyw_stats.progress import progress
 from pwyw_stats.runs.variants import Variant, swept_questions
 from pwyw_stats.survey.study.placeholders import LIST_PRICE
 
@@ -46,9 +47,10 @@ class Design:
         variants = [*in_arms, *sweeps]
         draws = range(1, experiment.draws + 1)
         self.all_variants = [variant._replace(draw=draw) for variant in variants for draw in draws]
-        if experiment.say_random and not any(map(stimuli.varies, study.scenarios)):
+        if experiment.say_random and not stimuli.varying:
             raise ExperimentError("say_random: no scenario varies by arm, or has a placeholder.")
-        self.fingerprints = list(map(self._fingerprint, self._personas.everyone)) if stimuli.vary else []
+        checked = self._personas.everyone if stimuli.varying else ()
+        self.fingerprints = [self._fingerprint(person) for person in progress(checked, "Checking the texts")]
 
     @property
     def settings(self) -> Mapping[str, object]:

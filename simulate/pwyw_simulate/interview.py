@@ -1,6 +1,5 @@
 """One model answering every scenario question as one person."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from pydantic_core import from_json
 
 from pwyw_simulate.errors import CallError, ExperimentError
 from pwyw_simulate.grid import Grid, GridCell
@@ -121,7 +121,7 @@ class _Interviewee:
             if reply.status == "refusal":
                 raise CallError(reply.text, "refusal")
             self.awaits_vectors |= reply.status == "planned"
-            self._vectors[model, text] = np.array(json.loads(reply.text))
+            self._vectors[model, text] = np.array(from_json(reply.text))
         return self._vectors[model, text]
 
 
@@ -289,7 +289,7 @@ class Interview:
         paragraphs = [before, question.text if options else question.shown.text, instruction]
         images = []
         if question.scenario not in self._introduced:
-            randomized = grid.experiment.say_random if grid.stimuli.varies(question.scenario) else []
+            randomized = grid.experiment.say_random if question.scenario in grid.stimuli.varying else []
             notices = [grid.phrases[f"random_{what}"] for what in dict.fromkeys(randomized)]
             paragraphs = [question.description, *notices, *paragraphs]
             images = grid.stimuli.images(question) if self._cell.model.settings.images else []

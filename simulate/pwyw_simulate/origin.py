@@ -82,7 +82,7 @@ class Origin:
         grid = self._grid
         forms = [(question.schema(False), repr(question.item.asked_if)) for question in grid.questions]
         # Images that vary between people are in the fingerprints.
-        fixed = [] if grid.stimuli.vary else grid.questions
+        fixed = [] if grid.stimuli.varying else grid.questions
         images = {question.scenario: grid.stimuli.images(question) for question in fixed}
         # Records hold this hash, so wording that they do not know counts only where a file gives it.
         unknown = WORDLESS.keys() - grid.experiment.phrases.keys() | {ASK_WORDS}

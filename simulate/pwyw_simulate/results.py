@@ -108,11 +108,13 @@ class Tally:
         people = pd.DataFrame({"id": survey.people})
         if products := survey.study.products:
             people["product"] = survey.data[products.id]
-        owners = [dict(zip(people.columns, cells, strict=True)) for cells in people.to_numpy()]
+        headers = list(people.columns)
+        owners = people.to_numpy()
         rows = []
         for person, written in sorted(self._words.items()):
             for (variant, question), words in written.items():
-                row = {**owners[person], "run": self._cell.name, **self._labels(variant)}
+                row = dict(zip(headers, owners[person], strict=True))
+                row |= {"run": self._cell.name, **self._labels(variant)}
                 # A column named "answer" would let the file pass for a run in the long layout.
                 row |= {"question": question, "coded_as": self._values[variant][person][question]}
                 # A spreadsheet would start a new row, with an unguarded cell, at a bare carriage return.

@@ -30,6 +30,7 @@ from pwyw_simulate.service.store import STORE_FILE, Store, open_store
 from pwyw_simulate.service.transport import Transport
 from pwyw_stats.display import Display, Displayed
 from pwyw_stats.messages import counted, listing
+from pwyw_stats.progress import working
 from pwyw_stats.provenance import RUN_NOTICE
 
 
@@ -141,8 +142,9 @@ def run(
             )
     transport = Transport(grid.models_in_use)
     with closing(transport), open_store(Path(store or Path(out, STORE_FILE)), writing=True) as replies:
-        _require_nothing_discarded(grid, replies, retry_unusable)
-        folder.retire(origin.is_current)
+        with working("Checking the earlier runs"):
+            _require_nothing_discarded(grid, replies, retry_unusable)
+            folder.retire(origin.is_current)
         budget = Budget(experiment.spending_cap, replies.spent())
         batches = Batches(replies, transport, budget, grid.models_in_use)
         caller: Caller
@@ -160,7 +162,8 @@ def run(
             ) from None
         calls = caller.calls + batches.calls
         gaps = pd.DataFrame([gap for tally in tallies for gap in tally.gaps()], columns=GAP_COLUMNS)
-        runs = folder.save([tally.files(origin) for tally in tallies], is_replay=not calls)
+        with working("Writing the runs"):
+            runs = folder.save([tally.files(origin) for tally in tallies], is_replay=not calls)
     answered_by = sorted({name for tally in tallies for name in tally.answered_by})
     return Outcome(runs, grid.n_people, calls, budget.spent, answered_by, gaps)
 

@@ -20,7 +20,7 @@ from scripted_server import completion, error
 import pwyw_simulate as sim
 import pwyw_stats as pw
 from pwyw_simulate.service.endpoint import Endpoint
-from pwyw_simulate.service.request import Model
+from pwyw_simulate.service.request import Model, ModelSettings, encoded
 from pwyw_simulate.service.store import open_store
 
 GUIDED = {"conditions": ["human-guided"]}
@@ -328,6 +328,20 @@ def test_faulty_experiment_file(lab, server, old, new, message):
     result = lab.command("run")
     assert (result.exit_code, message in result.stderr, "hunter2" in result.stderr) == (1, True, False)
     assert not server.bodies
+
+
+@pytest.mark.parametrize("draw", ["", "2 김"])
+def test_a_request_is_hashed_and_sent_as_the_standard_library_writes_it(draw):
+    every_character = "".join(chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000)
+    settings = ModelSettings(endpoint="local", name='"m"', parameters={"min_p": 1e-07, "stop": ["\n"]})
+    model = Model("m", settings, Endpoint(base_url="http://127.0.0.1/v1"))
+    messages = [{"role": "user", "content": [{"type": "text", "text": every_character}]}]
+    request = model.chat(messages, 10, {"type": "number", "maximum": 1e16}, draw)
+    write = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+    fields = sorted(request.body.items())
+    canonical = write(["http://127.0.0.1/v1/chat/completions", fields]) + draw
+    assert request.key == hashlib.sha256(canonical.encode()).digest()
+    assert encoded(request.body) == write(dict(fields)).encode()
 
 
 def test_stored_files_of_format_1_still_open(tmp_path):

@@ -1,5 +1,6 @@
 """What may be known about a respondent: their persona, apart from their scenario answers."""
 
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple, TypeAlias
@@ -47,7 +48,7 @@ class Personas:
         self.people: list[str] = survey.people.tolist()
         products = survey.study.products
         self.rows = [f"of {name}" for name in self.ids] if products else list(map(str, survey.data.index))
-        self._products = survey.data[products.id].to_numpy() if products else np.zeros(len(self.ids))
+        self._products = survey.data[products.id].factorize()[0] if products else np.zeros(len(self.ids))
         self._survey = survey
         self._study = survey.study
         self._columns = _by_column(survey.data)
@@ -60,13 +61,14 @@ class Personas:
         self._assigned = self._study.assigned
         self._rebuilt = cache(self._construct_with)
         self._firsts = cache(self._first_with_each_persona)
+        self._neighbours = cache(self._nearest_who_answered)
+        self._searching = threading.Lock()
         hidden = self._study.revealing | self._assigned
         self.persona_items = {
             name: item
             for name, item in self._study.items.items()
             if (item.text or item.label) and name not in hidden
         }
-        self._neighbours: dict[tuple[str, int, int | None, object], Integers] = {}
 
     def answer(self, person: int, column: str, overrides: Overrides | None = None) -> Value | None:
         if overrides and column in overrides:
@@ -122,32 +124,37 @@ class Personas:
         Nobody has two rows for a product, so no example is the person's own. Each example also states
         the values of the `shown` columns.
         """
-        product = self._products[person]
-        rows = np.flatnonzero(self._products == product)
-        key = question.name, count, arm, product
-        if key not in self._neighbours:
-            treatment = self._study.treatment_of(question.scenario)
-            in_arm = [not treatment or self.answer(other, treatment.item) == arm for other in self.everyone]
-            answered = self._survey.data[question.name].notna().to_numpy() & in_arm
-            folds = None if self._folds is None else self._folds[rows]
-            self._neighbours[key] = nearest_others(self._traits[rows], answered[rows], count, folds)
-        labels = self._trait_labels | {name: self._labels[name] for name in shown if name in self._labels}
-        # The examples are about the same product, which the question itself describes.
-        for column in self._study.products.columns if self._study.products else ():
-            labels.pop(column, None)
-        for item in self._study.arm_items:
-            labels.pop(item, None)
+        study = self._study
+        # The examples are about the same product and arm, which the question itself describes.
+        shared = {*study.arm_items, *(study.products.columns if study.products else ())}
+        known = dict.fromkeys([*self._trait_names, *(name for name in shown if name in self._labels)])
+        columns = [name for name in known if name not in shared]
         ending = ""
-        if LIST_PRICE in shown and LIST_PRICE not in labels:
+        if LIST_PRICE in shown and LIST_PRICE not in columns:
             ending = f"; {LIST_PRICE}: {question.settings.list_price:.12g}"
         examples = []
-        nearest = self._neighbours[key][np.searchsorted(rows, person)]
-        for other in rows[nearest[nearest >= 0]].tolist():
-            answer = answer_text(self._study, question.item, self._columns[question.name][other])
+        # One search serves everyone, so the other threads wait for it.
+        with self._searching:
+            nearest = self._neighbours(question.scenario, question.name, count, arm)[person]
+        for other in nearest[nearest >= 0].tolist():
+            answer = answer_text(study, question.item, self._columns[question.name][other])
             if question.shown.options:
                 answer = self._option_as_shown(answer, other)
-            examples.append(Example(self._sketch(other, labels) + ending, answer))
+            examples.append(Example(self._sketch(other, columns) + ending, answer))
         return examples
+
+    def _nearest_who_answered(self, scenario: str, question: str, count: int, arm: int | None) -> Integers:
+        """Return the positions of everyone's examples, with -1 where there are too few."""
+        treatment = self._study.treatment_of(scenario)
+        in_arm = [not treatment or self.answer(other, treatment.item) == arm for other in self.everyone]
+        answered = self._survey.data[question].notna().to_numpy() & in_arm
+        positions = np.empty((len(answered), count), dtype=np.intp)
+        for product in np.unique(self._products):
+            rows = np.flatnonzero(self._products == product)
+            folds = None if self._folds is None else self._folds[rows]
+            nearest = nearest_others(self._traits[rows], answered[rows], count, folds)
+            positions[rows] = np.where(nearest >= 0, rows[nearest], -1)
+        return positions
 
     @cached_property
     def _traits(self) -> Floats:
@@ -158,8 +165,8 @@ class Personas:
         return self._study.labels()
 
     @cached_property
-    def _trait_labels(self) -> dict[str, str]:
-        return {name: self._labels[name] for name in trait_names(self._study, self._assigned)}
+    def _trait_names(self) -> list[str]:
+        return list(trait_names(self._study, self._assigned))
 
     def _option_as_shown(self, option: str, person: int) -> str:
         def written(placeholder: Placeholder) -> str:
@@ -168,10 +175,10 @@ class Personas:
 
         return filled(option, self._columns, written)
 
-    def _sketch(self, person: int, labels: Mapping[str, str]) -> str:
-        values = {name: self._columns[name][person] for name in labels}
-        stated = {name: value for name, value in values.items() if value is not None}
-        return "; ".join(f"{labels[name]}: {self._meaning(name, value)}" for name, value in stated.items())
+    def _sketch(self, person: int, columns: Sequence[str]) -> str:
+        values = {name: self._columns[name][person] for name in columns}
+        meanings = {name: self._meaning(name, value) for name, value in values.items() if value is not None}
+        return "; ".join(f"{self._labels[name]}: {meaning}" for name, meaning in meanings.items())
 
     def _meaning(self, column: str, value: Value) -> str:
         if item := self._study.items.get(column):

@@ -59,13 +59,22 @@ def with_income(retrieved: list[str], passages: tuple[str, ...], stated: list[st
     """
 
     def evidence(passage: str) -> tuple[bool, int, bool]:
-        words = 2 * bool(INCOME.search(passage)) + bool(_EARNING.search(passage))
-        return passage in stated, words, bool(words and re.search(r"\d", passage))
+        return passage in stated, *_signs_of_income(passage)
 
     income = max(passages, key=evidence, default="")
     if len(retrieved) > 1 and any(evidence(income)) and income not in retrieved:
         return [*retrieved[:-1], income]
     return retrieved
+
+
+@lru_cache(maxsize=2048)
+def _signs_of_income(passage: str) -> tuple[int, bool]:
+    """Return how clearly a passage speaks of income, and whether it then has a number.
+
+    Every question on paying asks this of every passage, so the cache halves the time to plan such a run.
+    """
+    words = 2 * bool(INCOME.search(passage)) + bool(_EARNING.search(passage))
+    return words, bool(words and re.search(r"\d", passage))
 
 
 @lru_cache(maxsize=256)

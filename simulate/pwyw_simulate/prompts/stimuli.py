@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 from pwyw_simulate.errors import ExperimentError
 from pwyw_simulate.prompts.images import image_part
@@ -14,6 +14,8 @@ from pwyw_stats.messages import suggestion
 from pwyw_stats.survey.study.description import Study
 from pwyw_stats.survey.study.placeholders import LIST_PRICE, NUMBER_FORMAT, Placeholder, filled, placeholders
 from pwyw_stats.survey.study.scenarios import Shown
+
+_RECENT_WORDINGS = 1024
 
 
 class Stimuli:
@@ -37,15 +39,17 @@ class Stimuli:
         self._names = {key: self._checked_names(key[0], shown) for key, shown in self._templates.items()}
         self._require_plain_elsewhere()
         self._require_bids_shown()
-        self.vary = any(map(self.varies, study.scenarios))
-        if not self.vary:
+        # The scenarios that differ between arms, or have a placeholder.
+        self.varying = {
+            name
+            for name, scenario in study.scenarios.items()
+            if scenario.arms or any(self.shown_in(name, arm) for arm in self._arms[name])
+        }
+        # People who see the same prices share a question, which halves the time to check a sweep.
+        self._worded = lru_cache(_RECENT_WORDINGS)(self._with_values)
+        if not self.varying:
             for question in questions:
                 self.images(self.personalize(question, 0, {}))
-
-    def varies(self, scenario: str) -> bool:
-        """Return whether a scenario differs between arms, or has a placeholder."""
-        has_placeholder = any(self.shown_in(scenario, arm) for arm in self._arms[scenario])
-        return has_placeholder or bool(self.study.scenarios[scenario].arms)
 
     def shown_in(self, scenario: str, arm: int | None) -> list[str]:
         questions = (question for question in self.questions if question.scenario == scenario)
@@ -68,7 +72,7 @@ class Stimuli:
         arm = self.arm(question.scenario, person, overrides)
         if treatment and arm is None and question.settings.arms:
             raise self._blank_error(question, person, treatment.item)
-        values = {}
+        values = []
         for name in self._names[question, arm]:
             if name == LIST_PRICE and name not in self.study.items:
                 value = overrides.get(f"{question.scenario}.{name}", question.settings.list_price)
@@ -76,8 +80,10 @@ class Stimuli:
                 value = self.personas.answer(person, name, overrides)
             if value is None:
                 raise self._blank_error(question, person, name)
-            values[name] = value
-        return self._with_values(question, arm, values)
+            values.append(value)
+        # Zero and minus zero are equal, but are written differently.
+        word = self._with_values if 0 in values else self._worded
+        return word(question, arm, *values)
 
     def images(self, question: Question) -> list[Message]:
         """Return a question's images as parts of a message, each followed by its caption if it has one."""
@@ -118,9 +124,11 @@ class Stimuli:
             if is_open[question.name]:
                 yield question
 
-    def _with_values(self, question: Question, arm: int | None, values: dict[str, Value]) -> Question:
+    def _with_values(self, question: Question, arm: int | None, *values: Value) -> Question:
+        value_of = dict(zip(self._names[question, arm], values, strict=True))
+
         def written(in_path: bool, placeholder: Placeholder) -> str:
-            value = values[placeholder.name]
+            value = value_of[placeholder.name]
             item = self.study.items.get(placeholder.name)
             if item and item.choices and not in_path:
                 return answer_text(self.study, item, value)

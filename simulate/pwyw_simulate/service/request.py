@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 from pydantic import Field, JsonValue, field_validator
+from pydantic_core import to_json
 
 from pwyw_simulate.errors import ExperimentError
 from pwyw_simulate.service.discarded import ADD_ONS, REASONS, AddOn, discarded_fields
@@ -32,7 +33,7 @@ _RESERVED_FIELDS = (
     "max_tokens",
     "max_completion_tokens",
 )
-_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 _IMAGE_TOKENS = 1000
 _Rate = Annotated[float, Field(ge=0)]
 TokenLimit = Annotated[int, Field(gt=0)]
@@ -198,11 +199,12 @@ class Request:
     draw: str = ""
 
     def __post_init__(self) -> None:
-        # Inner keys keep their order, which in a schema decides whether a model reasons before it answers.
-        canonical = _json([self.model.endpoint.base_url + self.path, sorted(self.body.items())])
-        self.key = hashlib.sha256(f"{canonical}{self.draw}".encode()).digest()
+        self.key = _hash(self.model.endpoint.base_url + self.path, self.body, self.draw)
         # A field that is both set and omitted stays in the hash, so that its stored replies are still found.
         self.body = {name: value for name, value in self.body.items() if name not in self.model.settings.omit}
+        self.estimated_tokens = sum(
+            _IMAGE_TOKENS if text is None else 4 + estimate_tokens(text) for text in self._parts()
+        )
 
     @property
     def texts(self) -> list[str]:
@@ -216,10 +218,6 @@ class Request:
         for message in self.body.get("messages", ()):
             content = message["content"]
             yield from [content] if isinstance(content, str) else (part.get("text") for part in content)
-
-    @property
-    def estimated_tokens(self) -> int:
-        return sum(_IMAGE_TOKENS if text is None else 4 + estimate_tokens(text) for text in self._parts())
 
     @property
     def full_cost(self) -> float:
@@ -247,7 +245,29 @@ Call: TypeAlias = Callable[[Request, Callable[[Reply], bool]], Reply]
 
 
 def encoded(body: dict[str, Any]) -> bytes:
-    return _json(dict(sorted(body.items()))).encode()
+    return b"{%b}" % b",".join(b"%b:%b" % field for field in _json_fields(body))
+
+
+def _hash(url: str, body: dict[str, Any], draw: str) -> bytes:
+    """Hash the JSON of `[url, [[name, value], ...]]` and then the draw, without copying a long value."""
+    digest = hashlib.sha256(b"[" + to_json(url))
+    for position, (name, value) in enumerate(_json_fields(body)):
+        digest.update((b"],[" if position else b",[[") + name + b",")
+        digest.update(value)
+    digest.update(b"]]]" + draw.encode())
+    return digest.digest()
+
+
+def _json_fields(body: dict[str, Any]) -> Iterator[tuple[bytes, bytes]]:
+    """Yield the name and the value of each field as compact JSON, in the order of the names.
+
+    Inner keys keep their order, which in a schema decides whether a model reasons before it answers.
+    Text is written by pydantic, which halves the time of a plan with images. It spells some numbers unlike
+    the standard library, so any other field would change the request's hash.
+    """
+    for name, value in sorted(body.items()):
+        is_text = name == "messages" or isinstance(value, str)
+        yield to_json(name), to_json(value) if is_text else _ENCODER.encode(value).encode()
 
 
 def storable(text: str) -> str:

@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from pwyw_simulate.service.failures import Failure, nested, parsed, read_error, sanitized
 from pwyw_simulate.service.privacy import without_keys
 from pwyw_simulate.service.request import EMBEDDINGS, Reply, Request, Usage, estimate_tokens, storable
@@ -12,6 +14,8 @@ _COMPLETE = {"stop", "eos", "eos_token", "end_turn", "stop_sequence"}
 _CUT_OFF = {"length", "max_tokens", "model_length", "repetition"}
 _FILTERED = re.compile("content_filter|safety|prohibited_content|recitation|blocklist|refusal|guardrail")
 _MAX_COUNT = 1e12
+# Kana, Chinese characters and Hangul lie between these code points.
+_FIRST_SYLLABLE, _LAST_SYLLABLE = 0x3040, 0xD7AF
 _SMALLEST_CONTEXT, _USUAL_CONTEXT = 256, 2048
 
 
@@ -71,7 +75,8 @@ def _is_too_few(request: Request, n_read: int, fills_context: bool) -> bool:
     A token holds about 4 letters, or 1 or 2 syllables, and never twice as many.
     """
     text = "".join(request.texts)
-    syllables = sum(map(len, re.findall("[\u3040-\ud7af]+", text)))
+    code_points = np.frombuffer(text.encode("utf-32-le"), "<u4")
+    syllables = int(np.count_nonzero((code_points >= _FIRST_SYLLABLE) & (code_points <= _LAST_SYLLABLE)))
     if fills_context:
         return n_read < len(text) / 5 + syllables / 4
     could_be_cut = n_read >= _SMALLEST_CONTEXT or request.estimated_tokens > _USUAL_CONTEXT
