@@ -148,6 +148,11 @@ def fit(
 
     first = next(iter(fits.values()))
     others = pw.sensitivity(first) if sensitivity else None
+    if plot and not others and first.estimates.profile is None:
+        raise OptionError(
+            "--plot draws the likelihood of rho, which only a selection model has, if it is fitted by "
+            "maximum likelihood and rho is not fixed. With the two-step method, add --sensitivity."
+        )
     other_tables = [others.table] if others else []
     files = {}
     if out:

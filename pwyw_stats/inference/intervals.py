@@ -30,8 +30,16 @@ class WaldTest(NamedTuple):
     df: int
     p_value: float
 
+    @property
+    def p_text(self) -> str:
+        """The p-value as it is printed, with a remark if it is not that of the chi-squared distribution."""
+        text = p_as_in_r(self.p_value)
+        uncorrected = float(chdtrc(self.df, self.statistic))
+        is_corrected = self.p_value > 1.01 * uncorrected and text != p_as_in_r(uncorrected)
+        return f"{text} (corrected for a small sample or weak identification)" if is_corrected else text
+
     def _display(self) -> Display:
-        test = f"chi-squared {as_in_r(self.statistic, 2)} on {self.df} DF, p-value: {p_as_in_r(self.p_value)}"
+        test = f"chi-squared {as_in_r(self.statistic, 2)} on {self.df} DF, p-value: {self.p_text}"
         return Display(f"Wald test: {test}")
 
     # A named tuple cannot inherit these.

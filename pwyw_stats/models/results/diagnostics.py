@@ -168,7 +168,7 @@ def diagnose(sample: Sample, family: ModelOptions, estimates: EstimatorResult) -
     excluded = _excluded_positions(sample, family, estimates.separating)
     endogenous = compress(arrays.outcome_terms, arrays.instruments.endogenous) if arrays.instruments else ()
     commonest_amount, commonest_share = _commonest(
-        sample.observed_amounts if arrays.y.ndim == 1 else arrays.y
+        sample.observed_amounts if arrays.y.ndim == 1 else arrays.y, family
     )
     exclusion_test = None
     if excluded:
@@ -245,11 +245,13 @@ def about_a_row(
     return Caution(errors.InfluentialRowWarning, message)
 
 
-def _commonest(amounts: Floats) -> tuple[float, float]:
-    """Return the lowest of the commonest amounts, and its share. Bounds have none."""
+def _commonest(amounts: Floats, family: ModelOptions) -> tuple[float, float]:
+    """Return the lowest of the commonest amounts, and its share. Bounds, and a yes or no, have none."""
     if amounts.ndim > 1:
         return np.nan, np.nan
     values, counts = np.unique(amounts, return_counts=True)
+    if family.takes_any_outcome and np.array_equal(values, [0, 1]):
+        return np.nan, np.nan
     return float(values[counts.argmax()]), int(counts.max()) / len(amounts)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from pwyw_stats.display import NO_MATHEMATICS, Columns, Display, NumberText, as_in_r, format_number, p_as_in_r
+from pwyw_stats.inference.intervals import WaldTest
 from pwyw_stats.messages import listing
 from pwyw_stats.models.results.diagnostics import Caution, Diagnostics, findings
 from pwyw_stats.models.results.glance import std_errors_sentence
@@ -164,10 +165,10 @@ def _two_step_table(inference: Inference) -> Iterator[tuple[str, Columns]]:
 
 def _statistics(glance: Mapping[str, Any], inference: Inference) -> Iterator[str]:
     if glance["wald_df"]:
-        wald = f"{as_in_r(glance['wald_chi2'], 2)} on {glance['wald_df']} DF"
+        wald = WaldTest(glance["wald_chi2"], glance["wald_df"], glance["wald_p_value"])
         yield (
-            f"Wald test that all outcome slopes are zero: chi-squared {wald},  p-value: "
-            f"{p_as_in_r(glance['wald_p_value'])}"
+            f"Wald test that all outcome slopes are zero: chi-squared {as_in_r(wald.statistic, 2)} on "
+            f"{wald.df} DF,  p-value: {wald.p_text}"
         )
     if "loglik" in glance:
         in_money = (

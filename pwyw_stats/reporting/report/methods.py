@@ -115,6 +115,9 @@ def _sample_size(survey: Survey) -> str:
 
 def model_methods(fits: Mapping[str, Fit], labels: Mapping[str, str], noun: str = "people") -> list[str]:
     """Write a paragraph for each fit, by title. A specification that was already described is referred to."""
+    if noun == "people" and any(intercepts_in_words(fit.family) for fit in fits.values()):
+        # A panel has several rows for each respondent.
+        noun = "answers"
     paragraphs: list[str] = []
     first_titles: dict[str, str] = {}
     for title, fit in fits.items():
