@@ -128,7 +128,7 @@ def _stored(matrix: Floats) -> tuple[Regressors, Floats]:
     if stored.sparse is None:
         return stored, np.eye(stored.width)
     others = orthonormal_basis(stored.dense[0])
-    to_terms = block_diag(others.to_terms, np.eye(np.count_nonzero(is_sparse)))
+    to_terms = block_diag(others.to_terms, np.eye(int(is_sparse.sum())))
     return Regressors((others.columns,), stored.sparse), to_terms[dense_first(is_sparse)]
 
 
