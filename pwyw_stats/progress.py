@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
+from pwyw_stats.threads import single_threaded_blas
+
 Step = TypeVar("Step")
 _DELAY_SECONDS = 2.0
 # Work on fewer numbers is never slow, and starting a thread would add to it.
@@ -26,7 +28,7 @@ def progress(steps: Collection[Step], doing: str) -> Iterable[Step]:
 
 @contextmanager
 def working(doing: str, cells: float = math.inf) -> Iterator[None]:
-    """Show the seconds elapsed, for work that has no steps to count.
+    """Show the seconds elapsed for long work that has no steps to count, and leave it the cores.
 
     `cells` is the number of values that the work reads. Work within other work shares its line and its clock.
     """
@@ -35,7 +37,7 @@ def working(doing: str, cells: float = math.inf) -> Iterator[None]:
         return
     tasks = _DOING.get(None)
     if not tasks:
-        with _clock(doing):
+        with _clock(doing), single_threaded_blas():
             yield
         return
     tasks.append(doing)

@@ -6,8 +6,9 @@ result does not.
 
 import math
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
 from threading import Lock
@@ -23,6 +24,8 @@ _MOST_THREADS = 4
 _FEWEST_ROWS = 50_000
 # One task at a time has the cores. Any other, such as a part of that task, stays in its own thread.
 _CORES = Lock()
+# One task at a time changes the threads of BLAS, so that the user's setting is the one restored.
+_BLAS_SETTING = Lock()
 
 
 def in_threads(
@@ -34,13 +37,30 @@ def in_threads(
     """
     if len(parts) < 2 or n_rows < _FEWEST_ROWS or thread_count() == 1 or not _CORES.acquire(blocking=False):
         return [work(part) for part in parts]
-    # The context holds numpy's rules for floating-point errors.
-    context = copy_context()
+    size = math.ceil(len(parts) / thread_count())
+    first, *others = (map(work, parts[start : start + size]) for start in range(0, len(parts), size))
+    tasks = []
     try:
-        with _blas().limit(limits=1), ThreadPoolExecutor(thread_count()) as pool:
-            return list(pool.map(lambda part: context.copy().run(work, part), parts))
+        with single_threaded_blas():
+            # The context holds numpy's rules for floating-point errors.
+            tasks = [_pool(os.getpid()).submit(copy_context().run, list, share) for share in others]
+            return [*first, *(result for task in tasks for result in task.result())]
     finally:
+        wait(tasks)
         _CORES.release()
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Keep each matrix product to one thread. Between products, the threads of BLAS spin and block ours."""
+    if thread_count() == 1 or not _BLAS_SETTING.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _BLAS_SETTING.release()
 
 
 @cache
@@ -48,6 +68,12 @@ def thread_count() -> int:
     """Return as many threads as matrix products may use, which OMP_NUM_THREADS and joblib can limit."""
     allowed = [library["num_threads"] for library in _blas().info()]
     return min(_MOST_THREADS, os.cpu_count() or 1, *allowed)
+
+
+@cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """Return the threads of a process. A forked one does not inherit those of its parent."""
+    return ThreadPoolExecutor(_MOST_THREADS - 1, f"pwyw-{process_id}")
 
 
 @cache

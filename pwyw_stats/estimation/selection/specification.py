@@ -8,7 +8,6 @@ from pwyw_stats.estimation.selection.twostep import SecondStep
 from pwyw_stats.inference.intervals import WaldTest, two_sided_p, wald_test
 from pwyw_stats.linalg.orthonormal import orthonormal_basis, redundant_columns
 from pwyw_stats.linalg.regressors import least_squares
-from pwyw_stats.threads import in_threads
 
 _SPREAD_LEVEL = 0.01
 
@@ -38,7 +37,7 @@ def spread_terms(arrays: ModelArrays, step: SecondStep) -> dict[str, float]:
         variance = design.covariance(scores[:, None]).item()
         return float(scores.sum() / np.sqrt(variance)) if variance else 0.0
 
-    statistics = np.array(in_threads(score_test, range(arrays.x.shape[1]), len(weights)))
+    statistics = np.array([score_test(position) for position in range(arrays.x.shape[1])])
     p_values = two_sided_p(statistics) * np.count_nonzero(~np.isnan(statistics))
     positions = np.flatnonzero(p_values < _SPREAD_LEVEL)
     if not positions.size:

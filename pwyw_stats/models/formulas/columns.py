@@ -17,7 +17,6 @@ from pwyw_stats.messages import suggestion
 from pwyw_stats.models.formulas.precision import LARGEST_EXACT, as_entered, column_as_entered
 from pwyw_stats.numerals import BARE_POWER, AmbiguousNumberError, Marks, numeral, read_numbers
 from pwyw_stats.phrases import Phrase
-from pwyw_stats.threads import in_threads
 
 # Booleans are categoricals here, since they may be missing.
 Column: TypeAlias = "Floats | pd.Categorical[Any]"
@@ -61,19 +60,15 @@ def find_column(data: pd.DataFrame, name: str) -> "pd.Series[Any]":
 
 
 def take_columns(data: pd.DataFrame, names: Iterable[str], quantities: Collection[str]) -> dict[str, Column]:
-    series = {name: find_column(data, name) for name in names}
-
-    def converted(name: str) -> Column:
-        column = as_column(series[name], name in quantities)
+    columns = {name: as_column(find_column(data, name), name in quantities) for name in names}
+    for name, column in columns.items():
         if name in quantities and _is_tick_box(column):
             raise DataError(
                 f"Column {name!r} holds only one value and blanks, as a tick box does. A blank counts as "
                 "missing. If a blank means not ticked, recode the column as 1 and 0: "
                 f"data[{name!r}].notna()."
             )
-        return column
-
-    return dict(zip(series, in_threads(converted, list(series), len(data)), strict=True))
+    return columns
 
 
 def _is_tick_box(column: Column) -> bool:

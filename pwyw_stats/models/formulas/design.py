@@ -8,7 +8,7 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import groupby, product
+from itertools import product
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -31,7 +31,6 @@ from pwyw_stats.models.formulas.factors import Factor, formula_errors
 from pwyw_stats.models.formulas.formula import Formula
 from pwyw_stats.models.formulas.precision import column_as_entered
 from pwyw_stats.phrases import Phrase
-from pwyw_stats.threads import in_threads
 
 MOST_COLUMNS = 1_000
 MOST_CELLS = 200_000_000
@@ -231,22 +230,18 @@ class FormulaDesign:
             names = factor.expression.columns
             return factor(columns if rows is None else {name: columns[name].take(rows) for name in names})
 
+        values: dict[Factor, Any] = {}
         matrix = np.empty((n_rows, len(layout)), order="F")
-
-        def fill(term: list[tuple[int, _MatrixColumn]]) -> None:
-            # The factors are held for one term only, so that the data is not in memory twice.
-            values: dict[Factor, Any] = {factor: evaluated(factor) for factor in term[0][1].parts}
-            for position, column in term:
-                parts = [
-                    values[factor][:, part] if isinstance(part, int) else part.take(values[factor])
-                    for factor, part in column.parts.items()
-                ]
+        for position, column in enumerate(layout):
+            # Only the factors of one term are held at a time, so that the data is not in memory twice.
+            values = {each: values[each] if each in values else evaluated(each) for each in column.parts}
+            parts = [
+                values[factor][:, part] if isinstance(part, int) else part.take(values[factor])
+                for factor, part in column.parts.items()
+            ]
+            # Callers find the rows with a non-finite value and name them.
+            with np.errstate(all="ignore"):
                 matrix[:, position] = reduce(np.multiply, parts) if parts else 1
-
-        terms = [list(term) for _, term in groupby(enumerate(layout), lambda each: each[1].parts.keys())]
-        # Callers find the rows with a non-finite value and name them.
-        with np.errstate(all="ignore"):
-            in_threads(fill, terms, n_rows)
         return matrix
 
 
