@@ -6,9 +6,10 @@ result does not.
 
 import math
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from functools import cache
 from threading import Lock
@@ -21,7 +22,7 @@ Result = TypeVar("Result")
 # Beyond this, threads mostly wait for memory and for the interpreter.
 _MOST_THREADS = 4
 # Work on fewer rows is over before another thread has woken up.
-_FEWEST_ROWS = 50_000
+_FEWEST_ROWS = 30_000
 # One task at a time has the cores. Any other, such as a part of that task, stays in its own thread.
 _CORES = Lock()
 # One task at a time changes the threads of BLAS, so that the user's setting is the one restored.
@@ -37,17 +38,40 @@ def in_threads(
     """
     if len(parts) < 2 or n_rows < _FEWEST_ROWS or thread_count() == 1 or not _CORES.acquire(blocking=False):
         return [work(part) for part in parts]
-    size = math.ceil(len(parts) / thread_count())
-    first, *others = (map(work, parts[start : start + size]) for start in range(0, len(parts), size))
-    tasks = []
     try:
         with single_threaded_blas():
-            # The context holds numpy's rules for floating-point errors.
-            tasks = [_pool(os.getpid()).submit(copy_context().run, list, share) for share in others]
-            return [*first, *(result for task in tasks for result in task.result())]
+            return _shared(work, parts)
     finally:
-        wait(tasks)
         _CORES.release()
+
+
+def _shared(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+    """Let this thread and the others take parts until none is left. Raise the error of the earliest part."""
+    waiting = deque(enumerate(parts))
+    results: dict[int, Result] = {}
+    errors: dict[int, Exception] = {}
+
+    def take_parts() -> None:
+        with suppress(IndexError):
+            while not errors:
+                position, part = waiting.popleft()
+                try:
+                    results[position] = work(part)
+                except Exception as error:
+                    errors[position] = error
+
+    pool = _pool(os.getpid())
+    # The context holds numpy's rules for floating-point errors.
+    others = [pool.submit(copy_context().run, take_parts) for _ in range(thread_count() - 1)]
+    try:
+        take_parts()
+    finally:
+        # After Ctrl-C, the others finish only the parts that they have begun.
+        waiting.clear()
+        wait(others)
+    if errors:
+        raise errors[min(errors)]
+    return [results[position] for position in range(len(parts))]
 
 
 @contextmanager

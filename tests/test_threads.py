@@ -29,6 +29,19 @@ def test_the_callers_rules_for_floating_point_errors_hold():
         threads.in_threads(np.log, [np.ones(3), np.zeros(3)])
 
 
+def test_the_error_is_that_of_the_earliest_part():
+    second_has_failed = threading.Event()
+
+    def fail(position):
+        if position:
+            second_has_failed.set()
+        second_has_failed.wait(30)
+        raise IndexError(f"part {position}")
+
+    with pytest.raises(IndexError, match="part 0"):
+        threads.in_threads(fail, range(5))
+
+
 def test_shared_work_starts_no_threads_of_its_own():
     def threads_used(_):
         return {threading.get_ident(), *threads.in_threads(lambda _: threading.get_ident(), range(4))}

@@ -1,13 +1,12 @@
 """Degrees of freedom of regression coefficients, from the leverage of each sampling unit."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from pwyw_stats.inference.sampling import SamplingDesign
 from pwyw_stats.linalg.arrays import Floats, row_blocks
 from pwyw_stats.linalg.orthonormal import Basis, orthonormal_basis
 from pwyw_stats.linalg.row_forms import squared_lengths
+from pwyw_stats.threads import in_threads
 
 FULL_LEVERAGE = 1 - 1e-7
 _MOST_CELLS = 400_000
@@ -49,17 +48,19 @@ class Leverage:
         if not is_nonzero.any():
             return df
         directions = directions[is_nonzero] / lengths[is_nonzero, None]
-        loadings = self._loadings(directions)
-        effective = np.concatenate([self._design.degrees_of_freedom(block) for block in loadings])
+        effective = self._effective(directions)
         overlap = np.linalg.norm(directions @ self._single_unit_directions.T, axis=1)
         df[is_nonzero] = np.where(overlap > 1e-6, np.nan, effective)
         return df
 
-    def _loadings(self, directions: Floats) -> Iterator[Floats]:
-        """Yield each row's weighted coordinate in each direction, a few at a time to limit the memory."""
+    def _effective(self, directions: Floats) -> Floats:
+        """Return the degrees of freedom in each direction. A few at a time limit the memory."""
         weights = self._design.weights
         size = max(_MOST_CELLS // len(weights), self._columns.width // _MOST_PASSES, 1)
-        for some in row_blocks(len(directions), size):
+
+        def of_some(some: slice) -> Floats:
             loadings = self._columns @ directions[some].T
             loadings *= weights[:, None]
-            yield loadings
+            return self._design.degrees_of_freedom(loadings)
+
+        return np.concatenate(in_threads(of_some, row_blocks(len(directions), size), len(weights)))

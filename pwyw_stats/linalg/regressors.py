@@ -3,7 +3,6 @@
 Together with sparse storage of dummies, this halves the time of a fit with 50,000 rows and 200 levels.
 """
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -119,13 +118,6 @@ class Regressors:
 
     def __rmatmul__(self, values: Floats) -> Floats:
         return self._from_stored(self._premultiplied(values))
-
-    def sums_among(self, rows: Integers, factors: Sequence[Floats]) -> Floats:
-        """Return the sum of some rows weighted by each set of `factors`, without copying those rows."""
-        weights = np.zeros((len(factors), len(self)))
-        for spread, values in zip(weights, factors, strict=True):
-            spread[rows] = values
-        return weights @ self
 
     def cross(
         self, weights: Floats | None, other: "Regressors | None" = None, among: Integers | None = None

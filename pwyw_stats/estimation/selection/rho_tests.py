@@ -81,11 +81,10 @@ class RhoTests(WeakIdentificationSets):
         index = probit.index.take(arrays.observed_rows)
         terms = row_by_row(self._products_and_slopes, self._y, self._mills, spare, index, mills)
         products = terms[:-2].T
-        slopes = terms[-2:]
+        slopes = terms[-2:].T
         self._products = ScoreBlock(Regressors.of(products), weights, arrays.observed_rows)
-        slopes *= weights
-        sums = probit.regressors.sums_among(arrays.observed_rows, list(slopes))
-        through_probit = probit.covariance @ sums.T
+        sums = probit.regressors.cross(weights, Regressors.of(slopes), arrays.observed_rows)
+        through_probit = probit.covariance @ sums
         del mills, index
 
         # Without instruments the last two products repeat the second and third.

@@ -236,7 +236,8 @@ def _through_probit(arrays: ModelArrays, probit: Probit, step: SecondStep) -> _T
     weighted_first = step.weights * first
     fitted = probit.regressors.cross(weighted_first * step.lambdas, step.instruments, rows).T
     residual_terms = step.multipliers.T * (step.residuals * weighted_first)
-    sums = probit.regressors.sums_among(rows, [step.weights * second * step.lambdas**2, *residual_terms])
+    terms = np.vstack([step.weights * second * step.lambdas**2, residual_terms])
+    sums = probit.regressors.cross(None, Regressors.of(terms.T), rows).T
     return _ThroughProbit(fitted, sums[0], sums[1:])
 
 

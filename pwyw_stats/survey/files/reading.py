@@ -297,7 +297,7 @@ def _typed_frame(
             return column.to_numpy()
 
     # Arrow and numpy let other threads run, which pays only for long columns.
-    converted = in_threads(convert, headers) if len(sheet.rows) > 50_000 else map(convert, headers)
+    converted = in_threads(convert, headers, len(sheet.rows))
     arrays = dict(zip(headers, converted, strict=True))
     faults = dict(sheet.faults)
     for header in filter(ambiguities.get, headers):
