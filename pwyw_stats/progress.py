@@ -20,10 +20,19 @@ _DOING: ContextVar[list[str]] = ContextVar("doing")
 
 
 def progress(steps: Collection[Step], doing: str) -> Iterable[Step]:
-    """Show a progress bar while the steps are iterated."""
+    """Show a progress bar while the steps are iterated. Within other work, they are counted on its line."""
+    if _DOING.get(None):
+        return _counted(steps, doing)
+
     from tqdm import tqdm
 
     return tqdm(steps, desc=doing, delay=_DELAY_SECONDS, leave=False, mininterval=_refresh_seconds())
+
+
+def _counted(steps: Collection[Step], doing: str) -> Iterator[Step]:
+    for number, step in enumerate(steps, start=1):
+        with working(f"{doing}, {number:,} of {len(steps):,}"):
+            yield step
 
 
 @contextmanager

@@ -47,4 +47,6 @@ def test_inner_work_is_named_on_the_line_of_the_outer(monkeypatch, capsys):
         with progress.working("Fitting"):
             assert shows("Fitting")
             assert sum("_count_seconds" in thread.name for thread in threading.enumerate()) == 1
+        for _ in progress.progress(["only"], "Scoring"):
+            assert shows("Scoring, 1 of 1")
         assert shows("Checking")

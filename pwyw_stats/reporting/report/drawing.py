@@ -1,34 +1,24 @@
 """Figures drawn by other processes, while this one goes on with the report.
 
-The workers are plain subprocesses. Those of multiprocessing would run a user's script again, and joblib can
-neither run a single worker beside its caller nor give back a task that no worker has begun.
+The workers are those of loky, because those of multiprocessing would run a user's script again.
 """
 
 import gc
-import pickle
-import subprocess
-import sys
+import signal
 import warnings
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from queue import SimpleQueue
-from typing import IO, NamedTuple, Self, cast
+from typing import NamedTuple, Self
+
+from joblib.externals.loky import ProcessPoolExecutor
 
 from pwyw_stats.progress import progress
 from pwyw_stats.reporting.figures.style import rendered
 from pwyw_stats.reporting.report.contents import NamedFigure, Part
 
-# A worker leaves Ctrl-C to its parent, and imports from the same places.
-_PROGRAM = f"""
-import signal, sys
-signal.signal(signal.SIGINT, signal.SIG_IGN)
-sys.path[:] = sys.argv[1:]
-from {__name__} import serve
-serve()
-"""
-# A pipe that holds a whole figure is read in one step, without a wait for the interpreter between steps.
-_PIPE_BYTES = 2**20
+# A worker ends after so long without a figure, as it must if this process is killed.
+_IDLE_SECONDS = 60
 
 
 class _Drawing(NamedTuple):
@@ -44,88 +34,58 @@ class DrawingPool:
     """
 
     def __init__(self, n_workers: int = 0) -> None:
-        self._replies: dict[NamedFigure, Future[_Drawing | None] | None] = {}
-        self._idle: SimpleQueue[subprocess.Popen[bytes]] = SimpleQueue()
+        self._offers: dict[NamedFigure, Future[_Drawing | None]] = {}
+        # Each thread hands over one figure at a time, so that those that wait can still be taken back.
         self._threads = ThreadPoolExecutor(max(n_workers, 1))
-        self._workers: list[subprocess.Popen[bytes]] = []
-        # In a frozen program, the executable is not Python.
-        if sys.executable and not hasattr(sys, "frozen"):
-            with suppress(OSError):
-                for _ in range(n_workers):
-                    self._hire()
+        self._workers = None
+        # The pool refuses zero workers, and some systems allow no other processes.
+        with suppress(Exception):
+            ignore_ctrl_c = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+            workers = ProcessPoolExecutor(n_workers, timeout=_IDLE_SECONDS, **ignore_ctrl_c)
+            for _ in range(n_workers):
+                workers.submit(_prepare)
+            self._workers = workers
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for worker in self._workers:
-            worker.kill()
         self._threads.shutdown(cancel_futures=True)
-        for worker in self._workers:
-            worker.communicate()
+        if self._workers:
+            self._workers.shutdown()
 
     def begin(self, parts: Iterable[Part], notice: str) -> None:
         """Offer the workers those of the parts that are figures, unless they were offered before."""
         for part in parts:
-            if isinstance(part, NamedFigure) and part not in self._replies:
-                self._replies[part] = self._offered(part, notice)
+            if isinstance(part, NamedFigure) and part not in self._offers:
+                self._offers[part] = self._threads.submit(self._by_a_worker, part, notice)
 
     def finish(self, figures: Sequence[NamedFigure], notice: str) -> dict[str, dict[str, bytes]]:
         """Return the files of each figure, by its name and their ending."""
         self.begin(figures, notice)
         files = {}
         # The workers take the figures from the front of the queue, and this process from the back.
-        for figure in progress(list(reversed(self._replies)), "Drawing figures"):
-            offer = self._replies[figure]
-            reply = None if offer is None or offer.cancel() else offer.result()
-            if reply is None:
-                files[figure.name] = rendered(figure.draw, notice)
-                continue
-            files[figure.name] = reply.files
-            for message, category in reply.warned:
+        for figure, offer in progress(list(reversed(self._offers.items())), "Drawing figures"):
+            drawing = None if offer.cancel() else offer.result()
+            files[figure.name], warned = drawing or _drawn(figure, notice)
+            for message, category in warned:
                 warnings.warn(message, category, stacklevel=2)
         return {figure.name: files[figure.name] for figure in figures}
 
-    def _hire(self) -> None:
-        command = [sys.executable, "-P", "-c", _PROGRAM, *map(str, sys.path)]
-        worker = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, pipesize=_PIPE_BYTES
-        )
-        self._workers.append(worker)
-        self._idle.put(worker)
-
-    def _offered(self, figure: NamedFigure, notice: str) -> Future[_Drawing | None] | None:
+    def _by_a_worker(self, figure: NamedFigure, notice: str) -> _Drawing | None:
         if self._workers:
-            with suppress(pickle.PicklingError, AttributeError, TypeError):
-                return self._threads.submit(self._ask, pickle.dumps((figure.draw, notice)))
+            with suppress(Exception):
+                return _Drawing(*self._workers.submit(_drawn, figure, notice).result())
         return None
 
-    def _ask(self, request: bytes) -> _Drawing | None:
-        worker = self._idle.get()
-        try:
-            _send(request, cast(IO[bytes], worker.stdin))
-            return _Drawing(*pickle.load(cast(IO[bytes], worker.stdout)))
-        except Exception:
-            worker.kill()
-            return None
-        finally:
-            self._idle.put(worker)
 
-
-def serve() -> None:
-    """Draw the figures that arrive on standard input, until it ends or one of them fails."""
-    # As in the command, searching the many imported objects for garbage would only cost time.
+def _prepare() -> None:
+    """Make a worker import this module early, and spare it from searching those objects for garbage."""
+    gc.freeze()
     gc.set_threshold(50_000)
-    replies, sys.stdout = sys.stdout.buffer, sys.stderr
-    with suppress(Exception):
-        while True:
-            draw, notice = pickle.load(sys.stdin.buffer)
-            with warnings.catch_warnings(record=True, action="always") as caught:
-                files = rendered(draw, notice)
-            warned = [(str(each.message), each.category) for each in caught]
-            _send(pickle.dumps((files, warned)), replies)
 
 
-def _send(message: bytes, pipe: IO[bytes]) -> None:
-    pipe.write(message)
-    pipe.flush()
+def _drawn(figure: NamedFigure, notice: str) -> _Drawing:
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        files = rendered(figure.draw, notice)
+    return _Drawing(files, [(str(each.message), each.category) for each in caught])

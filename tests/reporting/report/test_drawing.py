@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from functools import partial
 
@@ -41,7 +42,7 @@ def test_a_worker_draws_the_same_bytes_and_passes_its_warnings_on(fit, tmp_path)
         figures = [
             begun_by_a_worker(pool, tmp_path / "slopes", draw),
             begun_by_a_worker(pool, tmp_path / "warns", warning),
-            NamedFigure("unpicklable", "", lambda: draw()),
+            NamedFigure("unpicklable", "", partial(lambda lock: draw(), threading.Lock())),
         ]
         with pytest.warns(pw.PwywWarning) as caught:
             files = pool.finish(figures, "Synthetic")

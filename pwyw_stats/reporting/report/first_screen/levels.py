@@ -81,7 +81,7 @@ def levels_screen(survey: Survey, wtp: list[WtpEstimates]) -> FirstScreen:
 
 def key_row(study: Study, title: str, wtp: pd.DataFrame) -> KeyRow:
     shown = []
-    for quantity, row in list(wtp.to_dict("index").items())[:3]:
+    for quantity, row in wtp.head(3).dropna(subset="estimate").to_dict("index").items():
         estimate, low, high = _written(str(quantity), row)
         unit = "" if quantity in SHARES or math.isinf(row["estimate"]) else study.currency or ""
         interval = from_to(low, high) if math.isfinite(row["estimate"] + row["conf_low"]) else ""
