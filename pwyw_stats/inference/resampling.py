@@ -13,6 +13,7 @@ from pwyw_stats.errors import NotEstimableError, OptionError
 from pwyw_stats.inference.sampling import SamplingDesign
 from pwyw_stats.linalg.arrays import Floats, Integers
 from pwyw_stats.phrases import Phrase
+from pwyw_stats.threads import in_threads
 
 FEWEST_REPS, MOST_REPS = 20, 100_000
 N_FOLDS = 10
@@ -110,9 +111,10 @@ class Resamples:
 
     def apply(self, statistic: Callable[[Floats], Floats]) -> Floats:
         """Evaluate a statistic of rows of counts: on the sample in row 0, and on each draw after it."""
+        batches = self._stored_counts
         with np.errstate(divide="ignore", invalid="ignore"):
             in_sample = statistic(np.ones((1, self.n_people)))
-            in_draws = [statistic(counts.astype(float)) for counts in self._stored_counts]
+            in_draws = in_threads(lambda counts: statistic(counts.astype(float)), batches, self.n_people)
         return np.concatenate([in_sample, *in_draws])
 
     @cached_property
@@ -122,4 +124,4 @@ class Resamples:
         Scoring 12 runs of 5,000 people without models takes 2.2 seconds with them, and 5.8 without.
         """
         dtype = np.uint8 if self.strata is None else np.float32
-        return [self.counts(first).astype(dtype) for first in self.batches]
+        return in_threads(lambda first: self.counts(first).astype(dtype), self.batches, self.n_people)
