@@ -14,6 +14,7 @@ from pwyw_stats.inference.influence import Influence
 from pwyw_stats.inference.intervals import WaldTest
 from pwyw_stats.inference.sampling import SamplingDesign
 from pwyw_stats.linalg.arrays import Floats, Mask
+from pwyw_stats.linalg.orthonormal import Basis
 
 SELECTION_ERROR_TERMS: Final = ("lambda", "sigma", "rho")
 
@@ -72,9 +73,9 @@ class EstimatorResult:
         """Replace the classical covariance by the robust one."""
         return replace(self, covariance=design.sandwich(self.influence()))
 
-    def regressors(self, arrays: ModelArrays) -> Floats:
+    def basis(self, arrays: ModelArrays) -> Basis:
         """Return the regressors whose leverage gives the outcome's degrees of freedom."""
-        return arrays.x
+        return arrays.outcome_basis
 
     def without_scores(self) -> Self:
         """Release the scores, which take as much memory as the data."""

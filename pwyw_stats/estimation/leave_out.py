@@ -190,7 +190,7 @@ def _second_order_term(block: LikelihoodBlock, point: Floats, steps: Floats) -> 
         products = {(row, column): shifts[row] * shifts[column] for row, column in third[0]}
         for (span, matrix), derivatives in zip(indexes, third, strict=True):
             slopes = reduce(np.add, (products[pair] * each[rows] for pair, each in derivatives.items()))
-            term[:, span] += slopes @ matrix
+            term[:, span] += Regressors.of(slopes.T).cross(None, matrix)
     return term
 
 

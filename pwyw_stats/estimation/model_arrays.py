@@ -88,5 +88,9 @@ class ModelArrays:
         return self.weights.take(self.observed_rows)
 
     @cached_property
+    def selection_basis(self) -> Basis:
+        return orthonormal_basis(self.z)
+
+    @cached_property
     def outcome_basis(self) -> Basis:
         return orthonormal_basis(self.x)

@@ -66,7 +66,7 @@ _FITTED: WeakKeyDictionary[ModelArrays, Probit] = WeakKeyDictionary()
 def fit_probit(arrays: ModelArrays, near: Floats | None = None) -> Probit:
     """Fit the selection equation, once for any arrays. `near` begins with coefficients to start from."""
     if arrays not in _FITTED:
-        basis = orthonormal_basis(arrays.z)
+        basis = arrays.selection_basis
         require_full_rank(basis, arrays.selection_terms, "selection")
         start = None if near is None else np.linalg.solve(basis.to_terms, near[: len(basis.to_terms)])
         _FITTED[arrays] = probit_in(basis, arrays.z, arrays.selected, arrays.weights, start)

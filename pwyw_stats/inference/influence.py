@@ -54,8 +54,9 @@ class Influence(NamedTuple):
         for (regressors, factors, members), loadings in self._blocks():
             if members is None:
                 members = np.arange(len(factors))
-            is_member = np.isin(rows, members)
-            indices = members.searchsorted(rows[is_member])
+            places = members.searchsorted(rows)
+            is_member = members.searchsorted(rows, side="right") > places
+            indices = places[is_member]
             effects[is_member] += (regressors[indices] @ loadings[parameters].T) * factors[indices, None]
         return effects
 

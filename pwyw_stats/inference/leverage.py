@@ -4,7 +4,7 @@ import numpy as np
 
 from pwyw_stats.inference.sampling import SamplingDesign
 from pwyw_stats.linalg.arrays import Floats, row_blocks
-from pwyw_stats.linalg.orthonormal import Basis, orthonormal_basis
+from pwyw_stats.linalg.orthonormal import Basis
 from pwyw_stats.linalg.row_forms import squared_lengths
 from pwyw_stats.threads import in_threads
 
@@ -14,12 +14,11 @@ _MOST_PASSES = 16
 
 
 class Leverage:
-    """How much a weighted regression on `matrix` depends on each unit of the design."""
+    """How much a weighted regression on a `basis` depends on each unit of the design."""
 
-    def __init__(self, matrix: Floats | Basis, design: SamplingDesign) -> None:
+    def __init__(self, basis: Basis, design: SamplingDesign) -> None:
         self._design = design
         weights = design.weights
-        basis = matrix if isinstance(matrix, Basis) else orthonormal_basis(matrix)
         whitening = np.linalg.inv(np.linalg.cholesky(basis.gram(weights))).T
         self._columns = basis.regressors.times(whitening)
         self._to_terms = basis.to_terms @ whitening

@@ -13,7 +13,7 @@ from pwyw_stats.estimation.model_arrays import ModelArrays
 from pwyw_stats.estimation.panel.arrays import PanelArrays
 from pwyw_stats.inference.influence import Influence
 from pwyw_stats.inference.scores import ScoreBlock
-from pwyw_stats.linalg.arrays import Floats
+from pwyw_stats.linalg.orthonormal import Basis, orthonormal_basis
 from pwyw_stats.linalg.regressors import Regressors
 from pwyw_stats.messages import listing
 from pwyw_stats.phrases import Phrase
@@ -26,10 +26,10 @@ class FixedEffectsResult(EstimatorResult):
     r2_within: float = field(kw_only=True)
     residual_df: int = field(kw_only=True)
 
-    def regressors(self, arrays: ModelArrays) -> Floats:
+    def basis(self, arrays: ModelArrays) -> Basis:
         """Return the variation within people, which alone determines the slopes."""
         assert isinstance(arrays, PanelArrays)
-        return arrays.demeaned(arrays.x)
+        return orthonormal_basis(arrays.demeaned(arrays.x))
 
 
 def fit_fixed_effects(arrays: PanelArrays) -> FixedEffectsResult:

@@ -17,6 +17,7 @@ from pwyw_stats.estimation.panel.likelihood import POWER, PRECISION, RATIO, Pane
 from pwyw_stats.inference.influence import Influence
 from pwyw_stats.inference.scores import ScoreBlock
 from pwyw_stats.linalg.arrays import Floats, Integers
+from pwyw_stats.linalg.orthonormal import Basis, orthonormal_basis
 from pwyw_stats.linalg.regressors import Regressors
 from pwyw_stats.phrases import Phrase
 
@@ -37,12 +38,13 @@ class RandomInterceptResult(EstimatorResult):
 
     pooled_loglik: float = field(kw_only=True)
 
-    def regressors(self, arrays: ModelArrays) -> Floats:
+    def basis(self, arrays: ModelArrays) -> Basis:
         """Return the regressors of the equivalent least squares, as generalised least squares makes them."""
         assert isinstance(arrays, PanelArrays)
         icc = self.errors["icc"]
         sizes = np.bincount(arrays.people)[arrays.people, None]
-        return arrays.demeaned(arrays.x, 1 - np.sqrt((1 - icc) / (1 - icc + sizes * icc)))
+        share_of_mean = 1 - np.sqrt((1 - icc) / (1 - icc + sizes * icc))
+        return orthonormal_basis(arrays.demeaned(arrays.x, share_of_mean))
 
 
 def fit_random_intercept(

@@ -31,8 +31,10 @@ def for_clusters(arrays: ModelArrays, estimator: Estimator, estimates: Estimator
             "Remove cluster, and add a dummy variable for each cluster instead.",
         )
     observed = design.domain(arrays.observed)
-    selection_df = Leverage(arrays.z, design).degrees_of_freedom() if arrays.z.size else np.empty(0)
-    outcome_df = Leverage(estimates.regressors(arrays), observed).degrees_of_freedom()
+    selection_df: Floats = np.empty(0)
+    if arrays.z.size:
+        selection_df = Leverage(arrays.selection_basis, design).degrees_of_freedom()
+    outcome_df = Leverage(estimates.basis(arrays), observed).degrees_of_freedom()
     error_df = observed.degrees_of_freedom(observed.weights[:, None]).repeat(len(estimates.error_terms))
     df = np.concatenate([selection_df, outcome_df, error_df])
     if not design.needs_jackknife(arrays.observed):
