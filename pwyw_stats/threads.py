@@ -61,8 +61,12 @@ def _shared(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Resul
                     errors[position] = error
 
     pool = _pool(os.getpid())
-    # The context holds numpy's rules for floating-point errors.
-    others = [pool.submit(copy_context().run, take_parts) for _ in range(thread_count() - 1)]
+    others = []
+    # Once the main script has ended, a pool takes no more work.
+    with suppress(RuntimeError):
+        for _ in range(thread_count() - 1):
+            # The context holds numpy's rules for floating-point errors.
+            others.append(pool.submit(copy_context().run, take_parts))
     try:
         take_parts()
     finally:

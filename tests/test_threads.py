@@ -1,4 +1,5 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -57,3 +58,10 @@ def test_a_long_fit_is_the_same_in_one_thread_and_in_three(monkeypatch, options)
     monkeypatch.setattr(threads, "thread_count", lambda: 1)
     alone = pw.heckman(SELECTION, f"{OUTCOME} + bs(age, df=4) - age", data, **options).tidy()
     pd.testing.assert_frame_equal(shared, alone, rtol=1e-9, atol=0)
+
+
+def test_the_caller_does_all_the_work_once_the_pool_is_shut_down(monkeypatch):
+    pool = ThreadPoolExecutor()
+    pool.shutdown()
+    monkeypatch.setattr(threads, "_pool", lambda _: pool)
+    assert threads.in_threads(abs, [-1, -2, -3]) == [1, 2, 3]

@@ -30,7 +30,7 @@ FEWEST_ROWS_FOR_STEPS = 20_000
 # A replicate is settled by a correction that moves no estimate by more than this share of its standard error.
 _SETTLED = 0.005
 # Newton's last step is shorter than this, in squared standard errors, and leaves a far smaller error.
-_TOLERANCE = 1e-3
+_TOLERANCE = 1e-5
 # With less than this share of the information left in some direction, a term may be unidentified.
 _LEAST_SHARE = 0.05
 _DIFFERENCE = 1e-6

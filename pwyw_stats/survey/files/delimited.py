@@ -44,9 +44,13 @@ def _sheet(name: str, content: Text, options: ReadOptions, only: Collection[str]
     _, width = _regularity(content[:_SAMPLE_BYTES], delimiter)
     is_plain = is_plainly_quoted(content, delimiter, width)
     if not is_plain:
+        # A lone quotation mark, as in 5" disk, can put the cuts inside quoted cells.
+        content = content.uncut()
+        is_plain = is_plainly_quoted(content, delimiter, width)
+    if not is_plain:
         content = with_strays_quoted(content, delimiter, width, name)
     if options.header in ("auto", 1) and _has_row_names(content, delimiter, name):
-        content = Text.in_memory(delimiter + str(content))
+        content = Text.in_memory(delimiter + str(content)).uncut()
     header = find_header(_rows(content, delimiter, name), name, options.header)
     below = content[_size_of_rows(content, header.last_row, delimiter) :]
     if is_plain and suits_arrow(below, len(header.names)):

@@ -55,6 +55,9 @@ class Text:
     def __str__(self) -> str:
         return bytes(self).decode()
 
+    def uncut(self) -> Self:
+        return replace(self, cuts=())
+
     def stream(self) -> pa.NativeFile:
         return self.file.get_stream(self.start, len(self))
 

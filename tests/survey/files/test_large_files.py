@@ -152,3 +152,12 @@ def test_repeats_do_not_hide_a_stray_comma(path):
     path.write_text("id;paid\n" + "".join(f"{row};{cell}\n" for row, cell in enumerate(cells)))
     with pytest.raises(pw.ReadError, match="decimal mark"):
         read_columns(path, ["paid"])
+
+
+def test_a_lone_quotation_mark_does_not_cut_a_cell_of_several_lines(tmp_path):
+    notes = ['5" disk', *["two\nlines"] * 40, "x" * 140_000]
+    cells = [notes[0], *(f'"{note}"' for note in notes[1:])]
+    path = tmp_path / "notes.csv"
+    path.write_text("id,note\n" + "".join(f"{row},{cell}\n" for row, cell in enumerate(cells)))
+    with patch.object(text, "BLOCK_BYTES", 60):
+        assert pw.read(path).note.tolist() == notes
