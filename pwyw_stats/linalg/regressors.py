@@ -133,7 +133,9 @@ class Regressors:
         width = other._dense_width
 
         def product(rows: slice) -> Floats:
-            factors = None if weights is None else np.sqrt(weights[rows]) if is_square else weights[rows]
+            factors = None if weights is None else weights[rows]
+            if is_square and factors is not None:
+                factors = np.sqrt(factors)
             left = self.columns_of(rows if among is None else among[rows], factors)
             right = left if is_square else other.columns_of(rows)
             return np.asarray(np.dot(left, right.T))
@@ -193,7 +195,7 @@ class Regressors:
         return _joined([each if isinstance(each, np.ndarray) else each.toarray() for each in products])
 
     def columns_of(self, rows: slice | Integers, factors: Floats | None = None) -> Floats:
-        """Return some rows of the dense pieces, each times its factor, as the columns of a new array."""
+        """Return some rows of the dense pieces, each times its factor, as contiguous columns."""
         pieces = [_rows(piece, rows).T for piece in self.dense]
         if factors is None:
             return np.ascontiguousarray(pieces[0]) if len(pieces) == 1 else np.concatenate(pieces)
