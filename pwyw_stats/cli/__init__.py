@@ -49,8 +49,6 @@ def full_command(name: str) -> Any:
 
 
 def _pass_on(context: typer.Context) -> None:
-    # One model leaves little garbage, so its command can end before the first search.
-    gc.set_threshold(500_000)
     full_command(str(context.info_name))(context.args, prog_name=context.command_path)
 
 

@@ -5,16 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from pwyw_stats.inference.resampling import N_FOLDS
-from pwyw_stats.linalg.arrays import Floats, Integers
+from pwyw_stats.linalg.arrays import Floats, Integers, row_blocks
 
 _CELLS_AT_ONCE = 100_000
 _TIE = 1e-12
 
 
-def rule_blocks(n_rules: int, n_people: int) -> Iterator[slice]:
-    """Yield slices of the rules that are few enough to be tried together."""
-    step = max(1, _CELLS_AT_ONCE // n_people)
-    return (slice(first, first + step) for first in range(0, n_rules, step))
+def rule_blocks(n_rules: int, n_people: int) -> list[slice]:
+    """Return slices of the rules that are few enough to be tried together."""
+    return row_blocks(n_rules, max(1, _CELLS_AT_ONCE // n_people))
 
 
 def fold_medians(values: Floats, folds: Integers, groups: Integers | None = None) -> Floats:

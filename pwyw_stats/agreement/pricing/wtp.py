@@ -355,16 +355,15 @@ def agreements_of_markets(
     humans: Market, runs: Sequence[Twins], cost: float, reps: int, seed: int
 ) -> list[WtpAgreement]:
     """Compare several runs with the same humans."""
-    shares_kept: Sequence[RevenueKept | NotEstimableError]
+    shares_kept: list[RevenueKept | NotEstimableError]
     try:
-        shares_kept = RevenueKept.of_each(humans, runs, cost, reps, seed) if runs else []
+        shares_kept = [*RevenueKept.of_each(humans, runs, cost, reps, seed)]
     except NotEstimableError as reason:
         shares_kept = [reason] * len(runs)
+    human_price = humans.demand.best_prices(humans.demand.shares, cost).item()
     agreements = []
     for (twins, paired), kept in zip(runs, shares_kept, strict=True):
-        human_price, twin_price = (
-            side.demand.best_prices(side.demand.shares, cost).item() for side in (humans, twins)
-        )
+        twin_price = twins.demand.best_prices(twins.demand.shares, cost).item()
         people = "are paired by person" if paired else "are treated as independent"
         description = f"Human and simulated willingness to pay. The two samples {people}."
         notes = tuple(_notes(humans, twins, human_price, twin_price))

@@ -45,6 +45,10 @@ class Subsample:
         return cls(people, matrix, rows, people.weights.take(rows))
 
     @cached_property
+    def selected(self) -> Mask:
+        return self.people.sample.selected.take(self.rows)
+
+    @cached_property
     def regression(self) -> MeanDesign:
         return MeanDesign(self.matrix.observed(rows=self.rows), self.weights)
 
@@ -147,12 +151,11 @@ class AuxiliaryProbit:
 
     @classmethod
     def _fit(cls, sample: Subsample, near: Floats | None) -> Self:
-        selected = sample.people.sample.selected.take(sample.rows)
-        if selected.all() or not selected.any():
+        if sample.selected.all() or not sample.selected.any():
             raise NotEstimableError("Everyone gives the same answer.")
         regression = sample.regression
         start = regression.start_from(near)
-        probit = probit_in(regression.basis, regression.matrix, selected, sample.weights, start)
+        probit = probit_in(regression.basis, regression.matrix, sample.selected, sample.weights, start)
         return cls(sample, probit, probit.to_terms @ probit.coefficients)
 
     @cached_property
@@ -160,8 +163,7 @@ class AuxiliaryProbit:
         if self.probit.limit:
             return {}
         sample = self.sample
-        selected = sample.people.sample.selected.take(sample.rows)
-        return sample.steps(partial(probit_without_each, self.probit, selected, sample.weights))
+        return sample.steps(partial(probit_without_each, self.probit, sample.selected, sample.weights))
 
     def predict(self, z: DesignMatrix) -> Iterator[Floats]:
         """Yield the probability of taking part and then its slope in the index, or NaN if not estimable."""

@@ -338,22 +338,9 @@ class TreatmentEffects(Result):
     @working(_TESTING)
     def _stacked(self, tables: Iterable[_Columns], level: float, *omitted: str) -> pd.DataFrame:
         """Join the tables, and adjust the p-values of each quantity."""
-        columns = _joined(list(tables))
-        p_values, quantities = np.array(columns["p_value"]), np.array(columns["quantity"])
-        for quantity in set(quantities):
-            p_values[quantities == quantity] = holm(p_values[quantities == quantity])
-        columns["p_adjusted"] = list(p_values)
-        table = pd.DataFrame({name: column for name, column in columns.items() if name not in omitted})
+        table = pd.concat(map(pd.DataFrame, tables), ignore_index=True)
+        p_values = table.groupby("quantity").p_value
+        table["p_adjusted"] = p_values.transform(lambda family: holm(family.to_numpy()))
+        table = table.drop(columns=list(omitted))
         table.attrs["level"] = level
         return self._marked(table)
-
-
-def _joined(tables: Sequence[_Columns]) -> dict[str, list[Any]]:
-    """Put tables one below the other. A single value fills its column, and a missing column is NaN."""
-    joined: dict[str, list[Any]] = {name: [] for table in tables for name in table}
-    for table in tables:
-        for name, column in joined.items():
-            values = table.get(name, np.nan)
-            is_column = isinstance(values, list | tuple | np.ndarray)
-            column.extend(values if is_column else [values] * len(table["estimate"]))
-    return joined

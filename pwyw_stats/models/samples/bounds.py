@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pwyw_stats.errors import DataError, OptionError
+from pwyw_stats.inference.grouping import first_rows
 from pwyw_stats.linalg.arrays import Floats, Integers, Mask
 from pwyw_stats.models.design_columns import refuse_rows
 from pwyw_stats.models.formulas.columns import Column, Columns, as_column, is_missing, row_label
@@ -72,8 +73,7 @@ def distinct_rows(columns: Iterable[Column]) -> tuple[Integers, Integers]:
             codes = pd.factorize(codes)[0]
         codes = codes * (len(values) + 1) + (digits + 1)
     codes = pd.factorize(codes)[0]
-    # The codes are numbered as they appear.
-    return np.maximum.accumulate(codes).searchsorted(np.arange(codes.max(initial=-1) + 1)), codes
+    return first_rows(codes), codes
 
 
 def bracket_bounds(answers: Answers, lower: str, upper: str) -> Floats:
