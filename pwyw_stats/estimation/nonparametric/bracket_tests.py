@@ -8,16 +8,19 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, xlogy
+from scipy.linalg import orth
+from scipy.special import chdtrc, fdtrc, ndtri, xlogy
 
 from pwyw_stats.estimation.model_arrays import ModelArrays
-from pwyw_stats.estimation.nonparametric.turnbull import distinct_brackets, fit_distribution
+from pwyw_stats.estimation.nonparametric.turnbull import StepDistribution, distinct_brackets, fit_distribution
+from pwyw_stats.inference.grouping import first_rows
 from pwyw_stats.inference.intervals import WaldTest
 from pwyw_stats.linalg.arrays import Floats, Integers
 
 # The chi-squared distribution needs about this many answers for each share that is estimated.
 _ANSWERS_PER_SHARE = 10
 _MOST_AMOUNTS = 60
+_LEAST_CHANCE = 1e-300
 
 
 class BidQuestion(NamedTuple):
@@ -27,19 +30,6 @@ class BidQuestion(NamedTuple):
     bids: Floats
     accepted: Floats
     before: Floats
-
-
-class _Unrestricted(NamedTuple):
-    """Turnbull's log likelihood, the number of free shares, and the mean design effect on those shares."""
-
-    loglik: float
-    n_shares: int
-    design_effect: float
-
-    def test(self, gain: float, df: int) -> WaldTest:
-        """Test a gain in log likelihood, with Rao and Scott's correction for weights and clusters."""
-        statistic = max(2 * gain, 0) / self.design_effect
-        return WaldTest(statistic, df, float(chdtrc(df, statistic)))
 
 
 class BracketTests:
@@ -63,42 +53,95 @@ class BracketTests:
         if (self._low == self._high).any() or not n_parameters < len(amounts) <= self._most_shares:
             return None
         ends = np.concatenate([[-np.inf], amounts, [np.inf]])
+        low, high = ends.searchsorted([self._low, self._high])
         shares = np.concatenate([[1], share_above(amounts), [0]])
-        chances = shares[np.searchsorted(ends, self._low)] - shares[np.searchsorted(ends, self._high)]
-        loglik = self._totals @ np.log(np.maximum(chances, 1e-300))
-        return self._turnbull.test(self._turnbull.loglik - loglik, len(amounts) - n_parameters)
+        chances = np.maximum(shares[low] - shares[high], _LEAST_CHANCE)
+        # A change of location, scale or skewness moves the shares nearly as it would move normal ones.
+        z = ndtri(shares.clip(_LEAST_CHANCE, 1 - 1e-16))[:, None]
+        changes = np.exp(-z * z / 2) * z ** np.arange(n_parameters)
+        scores = (changes[low] - changes[high]) / np.maximum(chances, 1 / len(self._brackets))[:, None]
+        design_effect = self._design_effect(self._brackets, lambda: (self._influence, scores))
+        gain = self._loglik - self._totals @ np.log(chances)
+        return self._test(gain / design_effect, len(amounts) - n_parameters)
 
-    def consistency(self, questions: Sequence[BidQuestion], weights: Floats) -> WaldTest | None:
+    def consistency(self, questions: Sequence[BidQuestion], ways: Integers) -> WaldTest | None:
         """Test that one distribution gives the answers to first and to follow-up bids.
 
-        The alternative has its own chance of a yes for each bid after each earlier answer. There is no test
-        unless some amount was asked in more than one of those ways.
+        The questions have a row for each way of answering, and `ways` has each person's row. The alternative
+        has its own chance of a yes for each bid after each earlier answer. There is no test unless some
+        amount was asked in more than one of those ways.
         """
-        loglik = 0.0
-        n_cells = 0
-        for question in questions:
-            asked = np.flatnonzero(~np.isnan(question.accepted))
-            histories = distinct_brackets(*question.before.T.take(asked, axis=1))[2]
-            distinct, _, cells = distinct_brackets(histories.astype(float), question.bids[asked])
-            loglik += binomial_loglik(cells, question.accepted[asked], weights[asked])
-            n_cells += len(distinct)
+        weights = np.asarray(np.bincount(ways, self._arrays.observed_weights), float)
+        cells = [_cells(question) for question in questions]
+        n_cells = sum(int(each.max()) + 1 for each in cells)
         if not len(self._amounts) < n_cells <= len(questions) * self._most_shares:
             return None
-        return self._turnbull.test(loglik - self._turnbull.loglik, int(n_cells - self._turnbull.n_shares))
+        loglik = 0.0
+        residuals = []
+        for question, cell in zip(questions, cells, strict=True):
+            asked = cell >= 0
+            loglik += binomial_loglik(cell[asked], question.accepted[asked], weights[asked])
+            is_in_cell = cell[:, None] == np.arange(cell.max() + 1)
+            accepted = np.nan_to_num(question.accepted)
+            shares = (weights * accepted) @ is_in_cell / (weights @ is_in_cell)
+            residuals.append(is_in_cell * (accepted[:, None] - shares))
+        brackets = self._brackets.take(first_rows(ways))
+        design_effect = self._design_effect(ways, lambda: (np.hstack(residuals), self._influence[brackets]))
+        return self._test((loglik - self._loglik) / design_effect, n_cells - len(self._turnbull.mass) + 1)
 
-    @cached_property
-    def _turnbull(self) -> _Unrestricted:
+    def _test(self, gain: float, df: int) -> WaldTest:
+        """Test a gain in log likelihood. Few clusters leave the design effect uncertain, as F allows for."""
+        statistic = max(2 * float(gain), 0)
+        design = self._arrays.design
+        design_df = (
+            design.degrees_of_freedom(design.weights[:, None]).item() if design.is_clustered else np.inf
+        )
+        if design_df == np.inf:
+            return WaldTest(statistic, df, float(chdtrc(df, statistic)))
+        return WaldTest(statistic, df, float(fdtrc(df, df * design_df, statistic / df)))
+
+    def _design_effect(self, patterns: Integers, scores: Callable[[], tuple[Floats, Floats]]) -> float:
+        """Return the mean design effect on what a test compares (Rao and Scott 1984), and at least one.
+
+        `scores` gives those of the alternative and of the null model, with a row for each of the `patterns`.
+        Clusters mostly differ in ways that both models fit, and those have no bearing on the test.
+        """
         design = self._arrays.design
         weights = self._arrays.observed_weights
-        fitted = fit_distribution(self._low, self._high, self._totals)
-        n_shares = len(fitted.mass) - 1
-        design_effect = 1.0
-        if n_shares and (design.is_clustered or np.ptp(weights)):
-            by_span, spans = fitted.influence(np.arange(1, n_shares + 1))
-            influence = by_span[spans, :-1]
-            variances = design.covariance((influence.T.take(self._brackets, axis=1) * weights).T).diagonal()
-            design_effect = max(float(np.mean(variances / (self._totals @ influence**2))), 1)
-        return _Unrestricted(fitted.spans.loglik(fitted.mass) * weights.sum(), n_shares, design_effect)
+        if not (design.is_clustered or np.ptp(weights)):
+            return 1.0
+        roots = np.sqrt(np.bincount(patterns, weights))[:, None]
+        alternative, null = (orth(each * roots) for each in scores())
+        if not alternative.size:
+            return 1.0
+        by_overlap = np.linalg.svd(alternative.T @ null).U
+        n_tested = max(alternative.shape[1] - null.shape[1], 1)
+        tested = alternative @ by_overlap[:, -n_tested:] / roots
+        variances = design.covariance((tested.T.take(patterns, axis=1) * weights).T).diagonal()
+        return max(float(variances.mean()), 1)
+
+    @cached_property
+    def _turnbull(self) -> StepDistribution:
+        return fit_distribution(self._low, self._high, self._totals)
+
+    @property
+    def _loglik(self) -> float:
+        return float(self._turnbull.spans.loglik(self._turnbull.mass) * self._totals.sum())
+
+    @cached_property
+    def _influence(self) -> Floats:
+        """Each bracket's influence on Turnbull's shares, whose columns span the same space as his scores."""
+        by_span, spans = self._turnbull.influence(np.arange(1, len(self._turnbull.mass)))
+        return by_span[spans, :-1]
+
+
+def _cells(question: BidQuestion) -> Integers:
+    """Return a code for each bid after each earlier answer, or -1 where the question was not answered."""
+    asked = np.flatnonzero(~np.isnan(question.accepted))
+    histories = distinct_brackets(*question.before.T.take(asked, axis=1))[2]
+    cells = np.full(len(question.bids), -1)
+    cells[asked] = distinct_brackets(histories.astype(float), question.bids[asked])[2]
+    return cells
 
 
 def binomial_loglik(cells: Floats | Integers, accepted: Floats, weights: Floats) -> float:

@@ -9,6 +9,7 @@ from pwyw_stats.estimation.estimates import EstimatorResult
 from pwyw_stats.estimation.leave_out import FEWEST_ROWS_FOR_STEPS
 from pwyw_stats.estimation.model_arrays import ModelArrays
 from pwyw_stats.estimation.resampling.estimator import Estimator
+from pwyw_stats.inference.intervals import WaldTest, wald_test
 from pwyw_stats.inference.leverage import Leverage
 from pwyw_stats.inference.sampling import FEWEST_CLUSTERS
 from pwyw_stats.linalg.arrays import Floats, Mask
@@ -57,6 +58,25 @@ def for_clusters(arrays: ModelArrays, estimator: Estimator, estimates: Estimator
     lost &= ~estimates.separating
     covariance = design.jackknife_covariance(deviations)
     return replace(estimates, covariance=covariance, jackknife=covariance, df=np.where(lost, np.nan, df))
+
+
+def added_regressors_test(
+    arrays: ModelArrays, estimator: Estimator, regressors: Floats, name: str
+) -> WaldTest | None:
+    """Test more regressors of a model with one equation. Return None if they have no standard errors."""
+    added = arrays.x.shape[1] + np.arange(regressors.shape[1])
+    x = np.asfortranarray(np.hstack([arrays.x, regressors]))
+    extended = replace(arrays, x=x, outcome_terms=arrays.outcome_terms + (name,) * len(added))
+    try:
+        estimates = estimator.estimate(extended).with_sandwich(arrays.design)
+        if arrays.design.is_clustered:
+            estimates = for_clusters(extended, estimator, estimates)
+    except NotEstimableError:
+        return None
+    df = estimates.degrees_of_freedom[added].min()
+    if np.isnan(df) or estimates.separating[added].any():
+        return None
+    return wald_test(estimates.values[added], estimates.covariance[np.ix_(added, added)], df)
 
 
 def _without_each_cluster(arrays: ModelArrays, estimator: Estimator, whole: EstimatorResult) -> Floats:

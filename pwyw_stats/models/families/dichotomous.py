@@ -1,7 +1,6 @@
 """Yes or no at a bid, with or without a follow-up bid, a spike at zero and protest answers."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,15 +9,16 @@ import pandas as pd
 
 from pwyw_stats import errors
 from pwyw_stats.display import p_equals
-from pwyw_stats.estimation.box_cox import box_cox_bounds, fit_box_cox
+from pwyw_stats.estimation.box_cox import box_cox_bounds
 from pwyw_stats.estimation.distributions import BOX_COX, NORMAL
 from pwyw_stats.estimation.estimates import EstimatorResult
 from pwyw_stats.estimation.follow_up import fit_follow_up
 from pwyw_stats.estimation.model_arrays import ModelArrays
 from pwyw_stats.estimation.nonparametric.bracket_tests import BidQuestion, BracketTests, binomial_loglik
+from pwyw_stats.estimation.resampling.jackknife import added_regressors_test
 from pwyw_stats.estimation.selection.box_cox import fit_box_cox_ml
 from pwyw_stats.estimation.selection.ml import RhoChoice, fit_ml
-from pwyw_stats.inference.intervals import WaldTest, wald_test
+from pwyw_stats.inference.intervals import WaldTest
 from pwyw_stats.linalg.arrays import Floats, Mask
 from pwyw_stats.messages import listing
 from pwyw_stats.models.families.brackets import Brackets, bracket_tests
@@ -50,6 +50,7 @@ from pwyw_stats.models.samples.sample import Sample
 from pwyw_stats.phrases import Phrase
 
 _CONSISTENCY_LEVEL = 0.05
+_CLUSTERS_FOR_SHARED_BIDS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -226,9 +227,8 @@ class DichotomousChoice(WithSelectionCorrection, Brackets):
             return tests
         title = "LR test that first and follow-up answers agree"
         distinct, ways = _given(source, sample).distinct()
-        totals = np.bincount(ways, sample.arrays.observed_weights).astype(float)
-        test = turnbull.consistency(list(self._questions(distinct)), totals)
-        if test is None:
+        test = turnbull.consistency(list(self._questions(distinct)), ways)
+        if test is None or self._has_few_draws_of_bids(source, sample):
             title = "Wald test that WTP does not depend on the first bid"
             test = self._starting_point_test(source, sample)
         if test is None:
@@ -279,21 +279,21 @@ class DichotomousChoice(WithSelectionCorrection, Brackets):
             return sample
         return replace(sample, arrays=replace(sample.arrays, y=self.shape.logged(sample.observed_amounts)))
 
+    def _has_few_draws_of_bids(self, source: ModelFrame, sample: Sample) -> bool:
+        """Return whether few clusters have one first bid each. A likelihood ratio then rejects too often."""
+        design = sample.arrays.design
+        if not 0 < design.n_clusters < _CLUSTERS_FOR_SHARED_BIDS:
+            return False
+        first_bids = pd.Series(_given(source, sample).amounts(self.bids[0]))
+        by_cluster = first_bids.groupby(design.units[sample.arrays.observed])
+        return by_cluster.min().equals(by_cluster.max())
+
     def _starting_point_test(self, source: ModelFrame, sample: Sample) -> WaldTest | None:
-        """Test the rank of the first bid as a regressor, for designs that seldom ask the same amount."""
-        arrays = _of_answers(sample.arrays)
+        """Test the rank of the first bid as a regressor, where the likelihood ratio does not apply."""
+        arrays = replace(_of_answers(sample.arrays), y=box_cox_bounds(sample.observed_amounts))
         ranks = pd.Series(_given(source, sample).amounts(self.bids[0])).rank(pct=True).fillna(0.5)
-        extended = replace(
-            arrays,
-            y=box_cox_bounds(sample.observed_amounts),
-            x=np.column_stack([arrays.x, ranks]),
-            outcome_terms=(*arrays.outcome_terms, self.bids[0]),
-        )
-        with suppress(errors.NotEstimableError):
-            estimates = fit_box_cox(extended).with_sandwich(arrays.design)
-            rank = [arrays.x.shape[1]]
-            return wald_test(estimates.values[rank], estimates.covariance[np.ix_(rank, rank)])
-        return None
+        box_cox = DichotomousChoice(outcome=self.outcome, bids=self.bids, answers=self.answers)
+        return added_regressors_test(arrays, box_cox, ranks.to_numpy()[:, None], self.bids[0])
 
     def _questions(self, given: Answers) -> Iterator[BidQuestion]:
         low, high = np.full((2, len(given.asked)), [[-np.inf], [np.inf]])

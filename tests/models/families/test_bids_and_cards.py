@@ -1,5 +1,7 @@
 """The defaults of bids and cards: the Box-Cox distribution, what leads, and the tests of assumptions."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -151,6 +153,45 @@ def test_the_consistency_test_has_its_size_and_power(is_continuous, options):
 
     assert sum(rejects(seed, 0) for seed in range(40)) <= 5
     assert sum(rejects(seed, 0.6) for seed in range(5)) >= 4
+
+
+def test_copies_within_a_cluster_add_nothing_to_the_tests():
+    data = survey().reset_index()
+    fit = partial(pw.dichotomous_choice, "~ 1", **TWO, distribution="lognormal", inference="wald")
+    once = fit(data).glance()
+    clustered = fit(pd.concat([data] * 3), cluster="index").glance()
+    # The design effect is three, times the clusters' factor G / (G - 1).
+    for statistic in ("consistency_chi2", "turnbull_chi2"):
+        assert clustered[statistic] == pytest.approx(once[statistic] * 599 / 600)
+
+
+def in_towns(seed, n_towns, anchoring=0.0):
+    """Return a survey in which the people of a town have similar WTP."""
+    data = survey("log-normal", 1200, seed, anchoring)
+    order = (np.log(data.wtp) + np.random.default_rng(seed + 1).normal(0, 1.8, 1200)).rank()
+    return data.assign(town=(order - 1) * n_towns // 1200)
+
+
+def consistency_p_value(data):
+    fit = pw.dichotomous_choice("~ 1", data, **TWO, distribution="lognormal", cluster="town")
+    return fit.glance().consistency_p_value
+
+
+def test_differences_between_towns_do_not_hide_anchoring():
+    assert sum(consistency_p_value(in_towns(seed, 12, 0.15)) < 0.05 for seed in range(10)) >= 8
+    assert sum(consistency_p_value(in_towns(seed, 12)) < 0.05 for seed in range(20)) <= 3
+
+
+def test_towns_with_one_first_bid_each_get_the_jackknife_test_of_that_bid():
+    data = in_towns(0, 15)
+    first = BIDS[data.town.astype(int) % 5]
+    second = np.where(data.wtp >= first, 2 * first, first / 2)
+    data = data.assign(bid1=first, bid2=second, yes1=data.wtp >= first, yes2=data.wtp >= second)
+    ranked = pw.dichotomous_choice("~ rank", data.assign(rank=data.bid1.rank()), **TWO, cluster="town")
+    estimate, std_error = ranked.tidy().set_index("term").loc["rank", ["estimate", "std_error"]]
+    tests = pw.dichotomous_choice("~ 1", data, **TWO, cluster="town").glance()
+    assert tests.consistency_chi2 == pytest.approx((estimate / std_error) ** 2, rel=1e-4)
+    assert tests.consistency_p_value > stats.chi2.sf(tests.consistency_chi2, 1)
 
 
 def test_a_named_distribution_is_tested_against_turnbull():
