@@ -77,6 +77,7 @@ CLIMBED = {
     "double-bounded": BIDS,
     "anchored": partial(BIDS, follow_up="anchored"),
     "bivariate": partial(BIDS, answers=["yes", "noisy"], follow_up="bivariate", distribution="normal"),
+    "protests": partial(BIDS, selection=JOINS),
     "panel": partial(pw.tobit, "gift ~ age", panel="person"),
 }
 

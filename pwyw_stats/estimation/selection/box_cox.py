@@ -19,14 +19,15 @@ from pwyw_stats.estimation.box_cox import (
 )
 from pwyw_stats.estimation.censored import Standardised
 from pwyw_stats.estimation.distributions import BoxCox
-from pwyw_stats.estimation.estimates import EstimatorResult
+from pwyw_stats.estimation.estimates import SELECTION_ERROR_TERMS, EstimatorResult
+from pwyw_stats.estimation.leave_out import climbs_without_each
 from pwyw_stats.estimation.likelihood import LikelihoodBlock
 from pwyw_stats.estimation.model_arrays import ModelArrays
 from pwyw_stats.estimation.newton import newton_raphson
 from pwyw_stats.estimation.selection.likelihood import SelectionLikelihood
 from pwyw_stats.estimation.selection.ml import RhoChoice, fit_ml
 from pwyw_stats.estimation.selection.search import EDGE
-from pwyw_stats.linalg.arrays import Floats, Mask
+from pwyw_stats.linalg.arrays import Floats, Integers, Mask
 from pwyw_stats.phrases import Phrase
 
 _MOST_SEARCHES = 3
@@ -87,8 +88,12 @@ def fit_box_cox_ml(arrays: ModelArrays, choice: RhoChoice) -> EstimatorResult:
         fit = fit_ml(arrays, choice, bounds=bounds)
         held = () if is_free else ("power",)
         terms = ("power", "pivot", *fit.error_terms)
-        # The likelihood is right only near this power, so the jackknife must refit it.
-        return replace(fit, error_terms=terms, without_std_error=held + fit.without_std_error, leave_out=None)
+        fit = replace(fit, error_terms=terms, without_std_error=held + fit.without_std_error)
+        # The likelihood of this fit is right only near its power, so the jackknife needs the whole one.
+        return replace(fit, leave_out=lambda *clusters: with_power(power, fit).without_each(*clusters))
+
+    def with_power(power: float, fit: EstimatorResult) -> _WithPower:
+        return _WithPower(arrays, replace(shape, power=power), fit, choice.fixed is not None)
 
     power = shape.power
     latest = fit_at(power, False, choice)
@@ -96,7 +101,7 @@ def fit_box_cox_ml(arrays: ModelArrays, choice: RhoChoice) -> EstimatorResult:
         return latest
     # The search for the power follows one maximum in rho. If another is then higher, it starts again there.
     for _ in range(_MOST_SEARCHES):
-        power = _best_power(arrays, replace(shape, power=power), latest, choice.fixed is not None)
+        power = with_power(power, latest).best_power()
         latest = fit_at(power, smallest < power < largest, choice)
         if abs(latest.errors["power"] - power) < _TOLERANCE:
             return latest
@@ -106,21 +111,51 @@ def fit_box_cox_ml(arrays: ModelArrays, choice: RhoChoice) -> EstimatorResult:
     )
 
 
-def _best_power(arrays: ModelArrays, shape: BoxCox, fit: EstimatorResult, is_rho_fixed: bool) -> float:
-    """Climb in all parameters and the power together, from a `fit` at the power of `shape`."""
-    probit = fit.probit
-    assert probit
-    bounds = _BoxCoxBounds(arrays, shape, is_free=False)
+class _WithPower:
+    """The likelihood of all parameters and the power together. `start` is the point of a `fit` at `shape`."""
 
-    def blocks_at(power: float) -> list[LikelihoodBlock]:
-        # The last block keeps the last of the bounds' parameters positive, which here is not 1/sigma.
-        return SelectionLikelihood(arrays, probit, bounds=bounds.extended(power)).blocks[:-1]
+    def __init__(self, arrays: ModelArrays, shape: BoxCox, fit: EstimatorResult, is_rho_fixed: bool) -> None:
+        assert fit.probit
+        self._arrays = arrays
+        self._probit = fit.probit
+        self._bounds = _BoxCoxBounds(arrays, shape, is_free=False)
+        n_gamma = len(arrays.selection_terms)
+        outcome = self._bounds.point_of(fit.values[n_gamma:], fit.errors["sigma"])
+        a = math.atanh(fit.errors["rho"])
+        gamma = np.linalg.lstsq(fit.probit.to_terms, fit.values[:n_gamma], rcond=None)[0]
+        start = np.concatenate([gamma, outcome, [a, shape.power]])
+        self.limits = limits_with_power(len(start), arrays.y, shape.power)
+        self.limits[:, -2] = a if is_rho_fixed else (-EDGE, EDGE)
+        self.start = start.clip(*self.limits)
 
-    outcome = bounds.point_of(fit.values[len(arrays.selection_terms) :], fit.errors["sigma"])
-    a = math.atanh(fit.errors["rho"])
-    gamma = np.linalg.lstsq(probit.to_terms, fit.values[: len(arrays.selection_terms)], rcond=None)[0]
-    start = np.concatenate([gamma, outcome, [a, shape.power]])
-    limits = limits_with_power(len(start), arrays.y, shape.power)
-    limits[:, -2] = a if is_rho_fixed else (-EDGE, EDGE)
-    likelihood = BoxCoxLikelihood(blocks_at, np.array([len(start) - 3]))
-    return float(newton_raphson(likelihood, start.clip(*limits), is_concave=False, limits=limits).point[-1])
+    def best_power(self) -> float:
+        optimum = newton_raphson(self._likelihood(), self.start, is_concave=False, limits=self.limits)
+        return float(optimum.point[-1])
+
+    def without_each(self, clusters: Integers, n_clusters: int) -> Floats:
+        """Return the estimates without each cluster, given that `start` is the maximum."""
+        information = self._likelihood()(self.start).information
+        at_one_power = SelectionLikelihood(self._arrays, self._probit, bounds=self._bounds)
+
+        def natural(point: Floats) -> Floats:
+            values = at_one_power.natural(point[:-1])[0]
+            values[-len(SELECTION_ERROR_TERMS) - 2] = point[-1]
+            return values
+
+        return climbs_without_each(
+            self._likelihood, self.start, information, self.limits, natural, clusters, n_clusters
+        )
+
+    def _likelihood(self, rows: Integers | None = None) -> BoxCoxLikelihood:
+        """Return the likelihood of all rows or of some."""
+
+        def blocks_at(power: float) -> list[LikelihoodBlock]:
+            bounds = self._bounds.extended(power)
+            # The last block keeps the last of the bounds' parameters positive, which here is not 1/sigma.
+            blocks = SelectionLikelihood(self._arrays, self._probit, bounds=bounds).blocks[:-1]
+            if rows is None:
+                return blocks
+            parts = [block.rows(np.flatnonzero(np.isin(block.people, rows))) for block in blocks]
+            return [part for part in parts if len(part.people)]
+
+        return BoxCoxLikelihood(blocks_at, np.array([len(self.start) - 3]))
