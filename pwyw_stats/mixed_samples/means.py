@@ -1,6 +1,7 @@
 """A mean from few humans and many simulated respondents: prediction-powered inference."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import get_args
 
 import numpy as np
@@ -16,6 +17,7 @@ from pwyw_stats.messages import require_choice
 from pwyw_stats.mixed_samples.prediction_powered import PredictionPowered
 from pwyw_stats.models.options import InferenceRule
 from pwyw_stats.phrases import Phrase
+from pwyw_stats.progress import working
 
 FEWEST_HUMANS = 20
 # In standard errors. Chance gives a larger gap about once in 150,000 random samples.
@@ -77,6 +79,7 @@ class CombinedMean(Displayed):
         )
 
 
+@working("Combining the answers")
 def combine_mean(
     human: ArrayLike,
     simulated: ArrayLike,
@@ -159,12 +162,14 @@ def combine_mean(
     of_others = guesses[~is_human]
     # ppi-python limits the weight to 1.
     both = PredictionPowered(y, of_humans, of_others, 1 if inference == "wald" else np.inf)
-    estimators = both, PredictionPowered(y, of_humans, np.empty(0))
-    combined, alone = (
-        each.wald(level) if inference == "wald" else each.reliable(level, seed) for each in estimators
-    )
     if both.weight:
         _require_random_part(of_humans, of_others)
+    estimators = both, PredictionPowered(y, of_humans, np.empty(0))
+    if inference == "wald":
+        combined, alone = (each.wald(level) for each in estimators)
+    else:
+        moments = cache(lambda: both.resampled_moments(seed))
+        combined, alone = (each.reliable(level, moments, seed) for each in estimators)
     effective_n = len(y) * float(alone.std_error / combined.std_error) ** 2
     return CombinedMean(
         *_numbers(combined), *_numbers(alone), both.weight, len(y), len(answers), effective_n, level

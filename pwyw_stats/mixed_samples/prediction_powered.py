@@ -1,5 +1,6 @@
 """The prediction-powered estimate of a mean (PPI++), and its confidence intervals."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +16,7 @@ from pwyw_stats.inference.intervals import (
 )
 from pwyw_stats.inference.resampling import Resamples
 from pwyw_stats.linalg.arrays import Floats
+from pwyw_stats.threads import in_threads
 
 _REPS = 2000
 _ROUNDING = 1e-12
@@ -42,8 +44,11 @@ class PredictionPowered:
         interval = ConfidenceSet.around(self._estimate, std_error, critical_value(level))
         return TidyEstimate.of(self._estimate, std_error, interval, np.inf)
 
-    def reliable(self, level: float, seed: int) -> TidyEstimate:
-        """Return the estimate with Wilson's interval for a share, and otherwise a bootstrap-t interval."""
+    def reliable(self, level: float, moments: Callable[[], Floats], seed: int) -> TidyEstimate:
+        """Return the estimate with Wilson's interval for a share, and otherwise a bootstrap-t interval.
+
+        `moments` gives the `resampled_moments`, which all estimators with the same humans share.
+        """
         residuals = self.answers - self.weight * self.simulated
         # Tuning the weight costs a degree of freedom.
         df = len(residuals) - 1 - (self.weight > 0)
@@ -54,7 +59,7 @@ class PredictionPowered:
             low, high = wilson_interval(np.clip(self._estimate, 0, 1), effective_n, student)
         else:
             tails = [(1 - level) / 2, (1 + level) / 2]
-            quantiles = np.quantile(self._t_statistics(seed), tails, method="inverted_cdf")
+            quantiles = np.quantile(self._t_statistics(moments(), seed), tails, method="inverted_cdf")
             # No resample holds a larger amount than the sample, so the bootstrap understates a long tail.
             quantiles *= critical_t(level, min(df, df_of_variance(residuals - residuals.mean()))) / student
             low = self._estimate - std_error * max(quantiles[1], student)
@@ -84,8 +89,8 @@ class PredictionPowered:
         """The variance of the others' simulated mean."""
         return float(self.others.var(ddof=1)) / len(self.others) if len(self.others) > 1 else 0
 
-    def _t_statistics(self, seed: int) -> Floats:
-        """Return the t statistic of each resample of the humans, with the weight estimated again in each."""
+    def resampled_moments(self, seed: int) -> Floats:
+        """Return the first and second moments of the humans' two centred values, with a row per resample."""
         n = len(self.answers)
         # Sorted, so that the order of the rows changes no result.
         order = np.lexsort((self.simulated, self.answers))
@@ -93,14 +98,18 @@ class PredictionPowered:
         x = self.simulated[order] - self.simulated.mean()
         products = np.column_stack([y, x, y * y, x * x, y * x])
         resamples = Resamples(n, _REPS, seed)
-        moments = np.concatenate([resamples.counts(first) @ products for first in resamples.batches]) / n
-        mean_y, mean_x, mean_yy, mean_xx, mean_yx = moments.T
+        totals = in_threads(lambda first: np.dot(resamples.counts(first), products), resamples.batches, n)
+        return np.asarray(np.concatenate(totals) / n)
 
+    def _t_statistics(self, moments: Floats, seed: int) -> Floats:
+        """Return the t statistic of each resample of the humans, with the weight estimated again in each."""
+        n = len(self.answers)
+        mean_y, mean_x, mean_yy, mean_xx, mean_yx = moments.T
         covariance = mean_yx - mean_y * mean_x
         weight = np.maximum(0, covariance * self._weight_per_covariance)
         residual_variance = mean_yy - mean_y**2 - 2 * weight * covariance + weight**2 * (mean_xx - mean_x**2)
         variance = residual_variance / (n - 1 - (weight > 0)) + weight**2 * self._variance_of_others
-        variance[variance < _ROUNDING * y.var() / n] = 0
+        variance[variance < _ROUNDING * self.answers.var() / n] = 0
         # The others are many, so their mean is drawn from a normal distribution.
         mean_of_others = np.random.default_rng([seed, _REPS]).normal(0, self._variance_of_others**0.5, _REPS)
         deviations = mean_y + weight * (mean_of_others - mean_x)
