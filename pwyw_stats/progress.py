@@ -1,6 +1,5 @@
 """Progress on standard error, for work that turns out to take a while."""
 
-import math
 import sys
 import threading
 import time
@@ -13,8 +12,6 @@ from pwyw_stats.threads import single_threaded_blas
 
 Step = TypeVar("Step")
 _DELAY_SECONDS = 2.0
-# Work on fewer numbers is never slow, and starting a thread would add to it.
-_FEWEST_CELLS = 50_000
 # What is being done, from the outermost work to the innermost.
 _DOING: ContextVar[list[str]] = ContextVar("doing")
 
@@ -36,14 +33,11 @@ def _counted(steps: Collection[Step], doing: str) -> Iterator[Step]:
 
 
 @contextmanager
-def working(doing: str, cells: float = math.inf) -> Iterator[None]:
+def working(doing: str) -> Iterator[None]:
     """Show the seconds elapsed for long work that has no steps to count, and leave it the cores.
 
-    `cells` is the number of values that the work reads. Work within other work shares its line and its clock.
+    Work within other work shares its line and its clock.
     """
-    if cells < _FEWEST_CELLS:
-        yield
-        return
     tasks = _DOING.get(None)
     if not tasks:
         with _clock(doing), single_threaded_blas():

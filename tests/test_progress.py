@@ -2,9 +2,11 @@
 
 import threading
 import time
+from contextlib import nullcontext
 
 import pytest
 
+import pwyw_stats as pw
 from pwyw_stats import progress
 
 
@@ -50,3 +52,14 @@ def test_inner_work_is_named_on_the_line_of_the_outer(monkeypatch, capsys):
         for _ in progress.progress(["only"], "Scoring"):
             assert shows("Scoring, 1 of 1")
         assert shows("Checking")
+
+
+def test_small_inputs_start_the_clock_too(monkeypatch):
+    started = []
+    monkeypatch.setattr(progress, "_clock", lambda doing: nullcontext(started.append(doing)))
+    data = pw.synthetic_respondents()
+    fit = pw.probit("I(M_Q2 == 2) ~ inc_mo", data)
+    pw.table(fit)
+    pw.describe(data, "inc_mo")
+    pw.coefficient_plot(fit)
+    assert {"Fitting", "Making the table", "Describing the data", "Drawing"} <= set(started)

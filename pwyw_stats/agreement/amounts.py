@@ -118,6 +118,7 @@ class AmountAgreement(Displayed):
         )
 
 
+@working("Comparing the amounts")
 def amount_agreement(
     human: ArrayLike, simulated: ArrayLike, *, reps: int = 1000, seed: int = 0
 ) -> AmountAgreement:
@@ -162,8 +163,7 @@ def amount_agreement(
             "Amounts cannot be negative. Use NaN for no answer, and pass amounts, not their logs."
         )
     resamples = Resamples(len(people), reps, seed)
-    with working("Resampling the amounts"):
-        measures = amount_measures(people, twins, resamples)
+    measures = amount_measures(people, twins, resamples)
     (measures["mae"],) = mean_errors([absolute_errors(people, twins)], resamples)
     both = ~np.isnan(people + twins)
     return AmountAgreement(

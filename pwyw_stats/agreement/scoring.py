@@ -191,6 +191,7 @@ class Scores(Displayed):
         return Display(title, facts, tables, design_notes(self.survey), marks)
 
 
+@working("Scoring")
 def score(
     survey: Survey, runs: Sequence[Run] = (), *, absent: Absent = "wrong", reps: int = 1000, seed: int = 0
 ) -> Scores:

@@ -11,6 +11,7 @@ from pwyw_stats.errors import NotEstimableError, OptionError
 from pwyw_stats.inference.resampling import N_FOLDS, assign_folds
 from pwyw_stats.linalg.arrays import Floats, Integers
 from pwyw_stats.mixed_samples.choice_calibration import calibrated_choices
+from pwyw_stats.progress import working
 from pwyw_stats.runs.run import (
     CALIBRATED,
     Run,
@@ -26,6 +27,7 @@ _NOISE = "Random answers"
 CALIBRATED_NOISE = _NOISE + CALIBRATED
 
 
+@working("Calibrating the amounts")
 def calibrate_amounts(human: ArrayLike, simulated: ArrayLike, *, seed: int = 0) -> Floats:
     """Replace each simulated amount by the human amount of the same rank (quantile mapping).
 
@@ -71,6 +73,7 @@ def calibrate_amounts(human: ArrayLike, simulated: ArrayLike, *, seed: int = 0) 
     return _at_ranks(answers, _ranks(guesses, np.random.default_rng([seed, 1])), folds, "the amount")
 
 
+@working("Calibrating the run")
 def calibrate(survey: Survey, run: Run, *, seed: int = 0) -> Run:
     """Adjust a run so that its answers have the same distribution as the humans' answers.
 

@@ -112,6 +112,7 @@ def is_simple_sample(survey: Survey, scenario: str) -> bool:
     return not design._replace(frequency=None).names
 
 
+@working("Combining the answers")
 def combine(
     survey: Survey,
     run: Run,

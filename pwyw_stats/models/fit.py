@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
@@ -150,7 +149,7 @@ class Fit(Displayed, MakeTablesHooks):
         6      error      sigma     0.586      0.075
         7      error        rho    -0.441      0.433
         """
-        with self._working("Finding intervals"):
+        with working("Finding intervals"):
             return self._marked(self.inference.tidy(level), level)
 
     def glance(self) -> "pd.Series[Any]":
@@ -182,7 +181,7 @@ class Fit(Displayed, MakeTablesHooks):
         synthetic     True
         dtype: object
         """
-        with self._working("Testing the model"):
+        with working("Testing the model"):
             loglik = self.family.loglik_in_money(self.source, self.sample, self.estimates)
             statistics = glance.statistics(self.sample, self.inference, loglik)
         statistics |= self.family.statistics(self.source, self.sample, self.estimates)
@@ -283,7 +282,7 @@ class Fit(Displayed, MakeTablesHooks):
         amount_among_payers  19876.54  18406.05   21464.52
         revenue_per_person   12337.16  11142.81   13659.54
         """
-        with self._working("Working out money"):
+        with working("Working out money"):
             table = self._marked(self.money.wtp(by, at, level), level)
         for caution in self.money.cautions():
             warnings.warn(caution.text, caution.category, stacklevel=2)
@@ -322,7 +321,7 @@ class Fit(Displayed, MakeTablesHooks):
                amount_among_payers  1928.613    0.188
                revenue_per_person   4092.407    0.001
         """
-        with self._working("Working out money"):
+        with working("Working out money"):
             return self._marked(self.money.contrasts(by, reference, level), level)
 
     def demand(
@@ -366,7 +365,7 @@ class Fit(Displayed, MakeTablesHooks):
         20000.0              0.32  6360.15
         30000.0              0.12  3563.22
         """
-        with self._working("Working out demand"):
+        with working("Working out demand"):
             return self._marked(self.money.demand(prices, by, level), level)
 
     @overload
@@ -428,7 +427,7 @@ class Fit(Displayed, MakeTablesHooks):
             critical_value(level)
         kind = self.money.default_kind if kind is None else kind
         predictor = self._predictors(kind)[kind]
-        with self._working("Predicting"):
+        with working("Predicting"):
             table = prediction.predict(self.people, predictor, kind, new, level or (0.95 if errors else None))
         if predictor.misfit:
             warnings.warn(predictor.misfit, MisfitWarning, stacklevel=2)
@@ -486,7 +485,7 @@ class Fit(Displayed, MakeTablesHooks):
         0    dy/dx    1099.0      386.0
         """
         predictors = self._predictors(kind)
-        with self._working("Working out effects"):
+        with working("Working out effects"):
             table = Margins(self.people, predictors, self.estimates.separating, level).table(
                 variables, step, at, by
             )
@@ -794,9 +793,6 @@ class Fit(Displayed, MakeTablesHooks):
         """The internal object behind the estimates in money, which may change."""
         fit = self.first_answer or self
         return fit.family.money(fit.source, fit.sample, fit.inference)
-
-    def _working(self, doing: str) -> AbstractContextManager[None]:
-        return working(doing, self.rows.used * len(self.estimates.values))
 
     def _marked(self, frame: pd.DataFrame, level: float) -> pd.DataFrame:
         """Record in the frame what a table of it must say."""

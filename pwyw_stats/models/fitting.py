@@ -28,39 +28,47 @@ _HAUSMAN_LEVEL = 0.05
 
 
 def fit_frame(family: Family, data: pd.DataFrame) -> Fit:
-    family, *rivals = family.candidates(data)
-    if rivals:
-        return _most_likely([family, *rivals], data)
-    source = from_frame(family, data)
-    # A caller that holds no reference to the frame has its memory back for the estimator.
-    del data
-    return fit_source(family, source)
+    # As a decorator, this would hold the frame until the fit ends.
+    with working("Fitting"):
+        family, *rivals = family.candidates(data)
+        if rivals:
+            return _most_likely([family, *rivals], data)
+        source = from_frame(family, data)
+        # A caller that holds no reference to the frame has its memory back for the estimator.
+        del data
+        return fit_source(family, source)
 
 
+@working("Fitting")
 def fit_source(family: Family, source: ModelFrame) -> Fit:
     return _fit(family, source, build_sample(source, family))
 
 
 def _most_likely(families: list[Family], data: pd.DataFrame) -> Fit:
     """Return the fit with the highest likelihood. If there is none, raise the last family's error."""
-    fits = []
+    by_loglik: dict[float, tuple[Family, ModelFrame, Sample, EstimatorResult]] = {}
     for family in families:
         try:
-            fits.append(fit_frame(family, data))
+            source = from_frame(family, data)
+            sample = build_sample(source, family)
+            estimates = _estimate(sample.arrays, family)
         except (DataError, NotEstimableError):
-            if not fits and family is families[-1]:
+            if not by_loglik and family is families[-1]:
                 raise
-    return max(fits, key=lambda fit: fit.family.loglik_in_money(fit.source, fit.sample, fit.estimates))
+        else:
+            loglik = family.loglik_in_money(source, sample, estimates)
+            by_loglik.setdefault(loglik, (family, source, sample, estimates))
+    return _fit(*by_loglik[max(by_loglik)])
 
 
-def _fit(family: Family, source: ModelFrame, sample: Sample) -> Fit:
+def _fit(family: Family, source: ModelFrame, sample: Sample, estimates: EstimatorResult | None = None) -> Fit:
+    """Estimate the model unless that is done, and add its small-sample inference, diagnostics and tests."""
     arrays = sample.arrays
-    with working("Fitting", arrays.z.size + arrays.x.size):
-        estimates = _estimate(arrays, family)
-        influential = list(influential_rows(arrays, family, estimates, family.is_robust))
-        estimates = _for_small_samples(arrays, family, estimates)
-        disagreement = _disagreement(arrays, family, estimates)
-        estimates = replace(estimates.without_scores(), disagreement=disagreement)
+    estimates = estimates or _estimate(arrays, family)
+    influential = list(influential_rows(arrays, family, estimates, family.is_robust))
+    estimates = _for_small_samples(arrays, family, estimates)
+    disagreement = _disagreement(arrays, family, estimates)
+    estimates = replace(estimates.without_scores(), disagreement=disagreement)
     diagnostics = diagnose(sample, family, estimates)
     cautions = (
         *all_cautions(sample, family, estimates, diagnostics),

@@ -106,6 +106,7 @@ class Sensitivity:
         return self.table._repr_html_()
 
 
+@working("Refitting")
 def sensitivity(
     fit: Fit,
     *,
@@ -161,8 +162,7 @@ def sensitivity(
     require_kind("rhos", rhos, Iterable, "a list")
     if not isinstance(fit, Fit):
         raise OptionError(f"sensitivity takes a fit, not {type(fit).__name__}.")
-    with working("Refitting", fit.rows.used * len(fit.estimates.values)):
-        fits = under_other_assumptions(fit, rhos)
+    fits = under_other_assumptions(fit, rhos)
     try:
         money = fit.wtp().rename_axis("term").reset_index().assign(equation="money")
     except NotEstimableError:

@@ -9,6 +9,7 @@ import pandas as pd
 from pwyw_stats.agreement.pricing.offers import Offers, in_money, price_bands
 from pwyw_stats.agreement.treatments.within_twin import ScenarioMeans
 from pwyw_stats.errors import DataError, StudyError
+from pwyw_stats.progress import working
 from pwyw_stats.runs.run import Run, require_runs, said_yes, with_answers_of
 from pwyw_stats.survey.preparation import Survey
 from pwyw_stats.survey.study.description import Study
@@ -25,6 +26,7 @@ _MOST_PRICES = 8
 _ROUNDING = 1e-9
 
 
+@working("Working out demand")
 def product_demand(survey: Survey, runs: Sequence[Run] = (), *, level: float = 0.95) -> pd.DataFrame:
     """Estimate the demand for each product of a study, and for all products together.
 

@@ -223,6 +223,7 @@ def _notes(humans: Market, twins: Market, human_price: float, twin_price: float)
             yield "The humans' model is extrapolated to the simulated price, which they were not asked about."
 
 
+@working("Comparing willingness to pay")
 def wtp_agreement(
     human: ArrayLike | Fit,
     simulated: ArrayLike | Fit,
@@ -332,8 +333,7 @@ def wtp_agreement(
     for who, side, n_rows in (("human", humans, len(data)), ("simulated", twins, len(twin_data))):
         if side.n < n_rows:
             notes.append(f"The {who} amount is missing in {counted(n_rows - side.n, 'row')}.")
-    with working("Resampling the demand curves"):
-        result = agreement_of_markets(humans, twins, cost, bool(paired), reps, seed)
+    result = agreement_of_markets(humans, twins, cost, bool(paired), reps, seed)
     description = result.description
     if names.names:
         whom = "both samples" if paired else "the humans only"

@@ -19,6 +19,7 @@ from pwyw_stats.linalg.arrays import Floats
 from pwyw_stats.models.fit import Fit
 from pwyw_stats.models.nonparametric.analysis import AMOUNT, PARTICIPATION, REVENUE
 from pwyw_stats.models.samples.builder import SampleBuilder
+from pwyw_stats.progress import working
 from pwyw_stats.runs.run import Run, by_person, require_runs, said_yes
 from pwyw_stats.runs.variants import (
     ARM,
@@ -43,6 +44,7 @@ _MEAN_COLUMNS = ["estimate", "std_error", "conf_low", "conf_high", "p_value", "n
 _DEMAND_COLUMNS = ["estimate", "conf_low", "conf_high", "n"]
 
 
+@working("Estimating the effects")
 def within_twin_effects(survey: Survey, run: Run, *, level: float = 0.95) -> pd.DataFrame:
     """Estimate each arm's effect from twins who answered both in that arm and in the reference arm.
 
@@ -121,6 +123,7 @@ def within_twin_effects(survey: Survey, run: Run, *, level: float = 0.95) -> pd.
     return pd.DataFrame(effects, columns=["scenario", "arm", "quantity", "in_logs", *_MEAN_COLUMNS])
 
 
+@working("Working out demand")
 def swept_demand(survey: Survey, run: Run, *, level: float = 0.95) -> pd.DataFrame:
     """Estimate the twins' demand at each price of a sweep, and the humans' at the prices that they saw.
 

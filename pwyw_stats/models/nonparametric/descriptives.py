@@ -16,11 +16,13 @@ from pwyw_stats.models.formulas.columns import as_column, find_column, take_colu
 from pwyw_stats.models.nonparametric.groups import MOST_GROUPS, Groups
 from pwyw_stats.models.samples.builder import SampleBuilder
 from pwyw_stats.models.samples.file_labels import LABELS, file_labels
+from pwyw_stats.progress import working
 from pwyw_stats.provenance import ORIGIN_COLUMN, is_synthetic
 
 STATISTICS = ["n", "mean", "sd", "min", "median", "max"]
 
 
+@working("Describing the data")
 def describe(
     data: pd.DataFrame,
     columns: Sequence[str] | str | None = None,

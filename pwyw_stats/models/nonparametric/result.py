@@ -17,6 +17,7 @@ from pwyw_stats.models.results.summary import Summary
 from pwyw_stats.models.samples.builder import SampleBuilder, dropped_sentences
 from pwyw_stats.models.samples.file_labels import LABELS
 from pwyw_stats.phrases import Phrase, joined
+from pwyw_stats.progress import working
 from pwyw_stats.provenance import SYNTHETIC_NOTICE
 
 _UNCLUSTERED = {
@@ -47,6 +48,7 @@ class Result(Displayed, ABC):
         """
         return Summary(self._display().text())
 
+    @working("Testing")
     def _display(self) -> Display:
         return Display(
             self.description,

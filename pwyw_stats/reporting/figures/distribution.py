@@ -16,6 +16,7 @@ from pwyw_stats.estimation.nonparametric.bracket_tests import BidQuestion
 from pwyw_stats.linalg.arrays import Floats
 from pwyw_stats.models.fit import Fit
 from pwyw_stats.models.money.answers import FittedAnswers
+from pwyw_stats.progress import working
 from pwyw_stats.reporting.figures.panels import PAGE_WIDTH, Legend, UserAxes, panels
 from pwyw_stats.reporting.figures.style import INK, PALE, PALETTE
 from pwyw_stats.reporting.figures.text import number, plain_ticks, text_width, wrapped
@@ -34,6 +35,7 @@ _MAX_BINS = 500
 _POINTS_PER_BIN = 4
 
 
+@working("Drawing")
 def distribution_plot(
     fit: Fit, *, bins: int | None = None, labels: LabelRule = None, ax: UserAxes = None
 ) -> Figure:

@@ -14,6 +14,7 @@ from pwyw_stats.errors import OptionError
 from pwyw_stats.models.nonparametric.analysis import PARTICIPATION
 from pwyw_stats.models.nonparametric.treatment_result import TreatmentEffects
 from pwyw_stats.phrases import Phrase
+from pwyw_stats.progress import working
 from pwyw_stats.reporting.figures.intervals import ESTIMATE_COLUMNS, dodged, forest_rows, limits, points
 from pwyw_stats.reporting.figures.panels import Legend, UserAxes, named, panels
 from pwyw_stats.reporting.figures.style import INK, PALE, PALE_GREEN
@@ -28,6 +29,7 @@ _MAX_COLUMNS = 3
 _GAP = "Simulated minus human"
 
 
+@working("Drawing")
 def treatment_plot(
     results: Mapping[str, TreatmentEffects | EffectAgreement]
     | Sequence[TreatmentEffects | EffectAgreement]

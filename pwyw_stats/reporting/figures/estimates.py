@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from pwyw_stats.errors import OptionError
 from pwyw_stats.inference.intervals import critical_value
 from pwyw_stats.messages import require_choice
+from pwyw_stats.progress import working
 from pwyw_stats.reporting.figures.intervals import dodged, forest_rows, limits, points
 from pwyw_stats.reporting.figures.panels import PAGE_WIDTH, UserAxes, named, panels
 from pwyw_stats.reporting.figures.text import label_inches, line_count, percent, row_inches, wrapped
@@ -24,6 +25,7 @@ _MAX_COLUMNS = 3
 _SYMBOLS = {"lambda": "λ", "sigma": "σ", "rho": "ρ"}
 
 
+@working("Drawing")
 def coefficient_plot(
     fits: Mapping[str, object] | Sequence[object] | object,
     *,

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from pwyw_stats.errors import OptionError
 from pwyw_stats.inference.intervals import critical_value
 from pwyw_stats.models.fit import Fit
+from pwyw_stats.progress import working
 from pwyw_stats.provenance import SYNTHETIC_NOTICE
 from pwyw_stats.reporting.figures.intervals import ESTIMATE_COLUMNS
 from pwyw_stats.reporting.figures.panels import Legend, panels
@@ -20,6 +21,7 @@ from pwyw_stats.reporting.figures.text import plain_ticks, wrapped
 _MAX_COLUMNS = 3
 
 
+@working("Drawing")
 def profile_plot(fit: Fit, *, ax: Axes | None = None) -> Figure:
     """Plot the profile log likelihood of rho, with every local maximum marked.
 

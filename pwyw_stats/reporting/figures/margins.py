@@ -18,6 +18,7 @@ from pwyw_stats.models.money.changes import has_levels, seen_values
 from pwyw_stats.models.money.expectations import ModelPredictor
 from pwyw_stats.models.money.means import MONEY_KINDS
 from pwyw_stats.models.money.wtp import Money
+from pwyw_stats.progress import working
 from pwyw_stats.reporting.figures.intervals import ESTIMATE_COLUMNS, band, dodged, forest_rows, limits, points
 from pwyw_stats.reporting.figures.panels import PAGE_WIDTH, Legend, UserAxes, panels
 from pwyw_stats.reporting.figures.style import MUTED
@@ -52,6 +53,7 @@ _TITLES = QUANTITIES | {
 }
 
 
+@working("Drawing")
 def margins_plot(
     fit: Fit,
     variable: str,

@@ -18,6 +18,7 @@ from pwyw_stats.models.fit import Fit
 from pwyw_stats.models.money.wtp import asked_prices, best_price
 from pwyw_stats.models.nonparametric.turnbull import Turnbull
 from pwyw_stats.phrases import Phrase
+from pwyw_stats.progress import working
 from pwyw_stats.reporting.figures.intervals import ESTIMATE_COLUMNS, band, limits
 from pwyw_stats.reporting.figures.panels import PAGE_WIDTH, Handle, Legend, UserAxes, named, panels
 from pwyw_stats.reporting.figures.style import INK, series_style
@@ -45,6 +46,7 @@ class _DemandCurve(NamedTuple):
     is_lower_bound: bool = False
 
 
+@working("Drawing")
 def demand_plot(
     fits: Mapping[str, Fit | Turnbull] | Sequence[Fit | Turnbull] | Fit | Turnbull,
     prices: Sequence[float] | None = None,

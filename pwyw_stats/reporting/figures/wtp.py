@@ -10,6 +10,7 @@ from pwyw_stats.agreement.pricing.wtp import WtpAgreement
 from pwyw_stats.errors import OptionError
 from pwyw_stats.linalg.arrays import Floats
 from pwyw_stats.messages import require_kind
+from pwyw_stats.progress import working
 from pwyw_stats.reporting.figures.panels import PAGE_WIDTH, UserAxes, named, panels
 from pwyw_stats.reporting.figures.style import INK, series_style
 from pwyw_stats.reporting.figures.text import plain_ticks
@@ -19,6 +20,7 @@ from pwyw_stats.reporting.tables.numbers import price
 _SMALLEST_SHARE = 0.03
 
 
+@working("Drawing")
 def wtp_plot(
     results: WtpAgreement | Mapping[str, WtpAgreement], *, xlabel: str = "Price", ax: UserAxes = None
 ) -> Figure:

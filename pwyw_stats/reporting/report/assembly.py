@@ -55,6 +55,7 @@ from pwyw_stats.threads import thread_count
 _MAX_KEY_ROWS = 4
 
 
+@working("Writing the report")
 def write_report(
     survey: Survey,
     folder: str | os.PathLike[str],

@@ -11,6 +11,7 @@ from pwyw_stats.errors import OptionError
 from pwyw_stats.inference.intervals import critical_value
 from pwyw_stats.messages import listing, require_choice, require_kind
 from pwyw_stats.models.fit import Fit
+from pwyw_stats.progress import working
 from pwyw_stats.provenance import SYNTHETIC_NOTICE
 from pwyw_stats.reporting.labels import LabelRule, as_text, given_labels, spelling_free, term_label
 from pwyw_stats.reporting.tables.cells import UNCERTAINTY, Style, available_measures
@@ -27,6 +28,7 @@ TableLayout: TypeAlias = Literal["journal", "appendix"]
 AutomaticNotes: TypeAlias = Literal["full", "short", "none"]
 
 
+@working("Making the table")
 def table(
     models: Mapping[str, object] | Sequence[object] | object,
     *,
