@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from pwyw_stats.linalg.arrays import Floats, Integers
 from pwyw_stats.reporting.figures.inscriptions import Inscriptions
 from pwyw_stats.reporting.figures.style import INK, MUTED, new_figure, panel_grid
-from pwyw_stats.reporting.figures.text import number, wrapped
+from pwyw_stats.reporting.figures.text import label_inches, line_count, number, wrapped
 
 _MAX_EDGES = 10
 _MAX_COLUMNS = 3
@@ -70,7 +70,12 @@ def heatmaps(tables: Mapping[str, tuple[PriceBands, Floats]], n_columns: int, un
     """Draw each table of `PriceBands.crossed` as a heat map under its title."""
     n_columns = min(n_columns, _MAX_COLUMNS)
     n_rows = math.ceil(len(tables) / n_columns)
-    figure = panel_grid(3.4 * n_columns + 1, 3.4 * n_rows + 0.8, wspace=0.45, hspace=0.62)
+    titles = {title: wrapped(title, 34) for title in tables}
+    # The grid has room for titles of two lines.
+    extra = 0.17 * max(line_count(titles.values()) - 2, 0)
+    height = (3.4 + extra) * n_rows + 0.8
+    figure = panel_grid(3.4 * n_columns + 1, height, wspace=0.45, hspace=0.62 + extra / 2)
+    figure.subplots_adjust(top=figure.subplotpars.top - extra / height)
     for index, (title, (bands, counts)) in enumerate(tables.items(), start=1):
         axes = figure.add_subplot(n_rows, n_columns, index)
         _heatmap(axes, counts, max(counts.max(), 1))
@@ -82,7 +87,7 @@ def heatmaps(tables: Mapping[str, tuple[PriceBands, Floats]], n_columns: int, un
         axes.add_artist(Inscriptions(columns, 7, side="below"))
         axes.add_artist(Inscriptions(rows, 7, side="left"))
         axes.set_axis_off()
-        axes.set_title(wrapped(title, 34), y=1)
+        axes.set_title(titles[title], y=1)
     figure.supxlabel(f"Simulated amount{unit}", size=8.5)
     figure.supylabel(f"Human amount{unit}", size=8.5)
     return figure
@@ -101,7 +106,8 @@ def _heatmap(axes: Axes, values: Floats, maximum: float) -> None:
 def distributions(bands: PriceBands, amounts: Mapping[str, Floats], title: str, unit: str) -> Figure:
     """Draw a row of percentages for each source of amounts, with a rule under the first."""
     percentages = np.array([bands.percentages(values) for values in amounts.values()])
-    figure = new_figure(8.5, 1.35 + 0.22 * len(amounts))
+    names = [f"{name} (n = {np.count_nonzero(~np.isnan(values)):,})" for name, values in amounts.items()]
+    figure = new_figure(max(8.5, 5 + label_inches(names)), 1.35 + 0.22 * len(amounts))
     axes = figure.add_subplot()
     _heatmap(axes, percentages, 100)
     axes.tick_params(length=0)
@@ -110,7 +116,6 @@ def distributions(bands: PriceBands, amounts: Mapping[str, Floats], title: str, 
     axes.axhline(0.5, color=INK, linewidth=1)
     labels = [label.replace("–", "–\n") for label in bands.labels[:-1]]
     axes.set_xticks(range(len(labels)), labels, size=7.5)
-    names = [f"{name} (n = {np.count_nonzero(~np.isnan(values)):,})" for name, values in amounts.items()]
     axes.set_yticks(range(len(amounts)), names, size=7.5)
     axes.set_title(title, y=1)
     axes.set_xlabel(f"Amount{unit}. A band such as 5–6 means at least 5 and less than 6.")

@@ -12,6 +12,7 @@ from small_studies import prepared
 
 import pwyw_stats as pw
 from pwyw_stats.inference.intervals import TidyEstimate
+from pwyw_stats.reporting.figures.amounts import PriceBands, distributions, heatmaps
 from pwyw_stats.reporting.figures.overview import PlottedLevel, levels_picture
 
 pytestmark = pytest.mark.filterwarnings("ignore::pwyw_stats.PwywWarning")
@@ -313,6 +314,16 @@ def test_amounts_by_band(experiment):
     assert written(axes, "left") == {(-0.5, i): band for i, band in enumerate(crossed.human_band.unique())}
     bands = crossed.simulated_band.unique()
     assert written(axes, "below") == {(i, -0.5): band for i, band in enumerate(bands)}
+
+
+def test_a_long_name_stays_within_the_figures_of_amounts():
+    name, amounts = "a long name " * 14, np.arange(1.0, 30)
+    bands = PriceBands.covering(amounts)
+    by_band = distributions(bands, {name: amounts}, "Zoo", "")
+    crossed = heatmaps({name: (bands, bands.crossed(amounts, amounts))}, 1, "")
+    for figure, text in ((by_band, by_band.axes[0].get_yticklabels()[0]), (crossed, crossed.axes[0].title)):
+        figure.draw_without_rendering()
+        assert all(figure.bbox.contains(*corner) for corner in text.get_window_extent().corners())
 
 
 def test_the_first_picture_of_offers(tmp_path):
