@@ -46,19 +46,17 @@ def fit_source(family: Family, source: ModelFrame) -> Fit:
 
 def _most_likely(families: list[Family], data: pd.DataFrame) -> Fit:
     """Return the fit with the highest likelihood. If there is none, raise the last family's error."""
-    by_loglik: dict[float, tuple[Family, ModelFrame, Sample, EstimatorResult]] = {}
+    rivals: list[tuple[Family, ModelFrame, Sample, EstimatorResult]] = []
     for family in families:
         try:
             source = from_frame(family, data)
             sample = build_sample(source, family)
-            estimates = _estimate(sample.arrays, family)
+            rivals.append((family, source, sample, _estimate(sample.arrays, family)))
         except (DataError, NotEstimableError):
-            if not by_loglik and family is families[-1]:
+            if not rivals and family is families[-1]:
                 raise
-        else:
-            loglik = family.loglik_in_money(source, sample, estimates)
-            by_loglik.setdefault(loglik, (family, source, sample, estimates))
-    return _fit(*by_loglik[max(by_loglik)])
+    logliks = [each.loglik_in_money(source, sample, estimates) for each, source, sample, estimates in rivals]
+    return _fit(*rivals[logliks.index(max(logliks))])
 
 
 def _fit(family: Family, source: ModelFrame, sample: Sample, estimates: EstimatorResult | None = None) -> Fit:

@@ -77,16 +77,16 @@ class BracketTests:
         if not len(self._amounts) < n_cells <= len(questions) * self._most_shares:
             return None
         loglik = 0.0
-        residuals = []
         for question, cell in zip(questions, cells, strict=True):
             asked = cell >= 0
             loglik += binomial_loglik(cell[asked], question.accepted[asked], weights[asked])
-            is_in_cell = cell[:, None] == np.arange(cell.max() + 1)
-            accepted = np.nan_to_num(question.accepted)
-            shares = (weights * accepted) @ is_in_cell / (weights @ is_in_cell)
-            residuals.append(is_in_cell * (accepted[:, None] - shares))
-        brackets = self._brackets.take(first_rows(ways))
-        design_effect = self._design_effect(ways, lambda: (np.hstack(residuals), self._influence[brackets]))
+
+        def scores() -> tuple[Floats, Floats]:
+            residuals = [_residuals(*each, weights) for each in zip(questions, cells, strict=True)]
+            brackets = self._brackets.take(first_rows(ways))
+            return np.hstack(residuals), self._influence[brackets]
+
+        design_effect = self._design_effect(ways, scores)
         return self._test((loglik - self._loglik) / design_effect, n_cells - len(self._turnbull.mass) + 1)
 
     def _test(self, gain: float, df: int) -> WaldTest:
@@ -142,6 +142,14 @@ def _cells(question: BidQuestion) -> Integers:
     cells = np.full(len(question.bids), -1)
     cells[asked] = distinct_brackets(histories.astype(float), question.bids[asked])[2]
     return cells
+
+
+def _residuals(question: BidQuestion, cells: Integers, weights: Floats) -> Floats:
+    """Return each answer less its cell's share of yes answers, with a column for each cell."""
+    is_in_cell = cells[:, None] == np.arange(cells.max() + 1)
+    accepted = np.nan_to_num(question.accepted)
+    shares = (weights * accepted) @ is_in_cell / (weights @ is_in_cell)
+    return np.asarray(is_in_cell * (accepted[:, None] - shares))
 
 
 def binomial_loglik(cells: Floats | Integers, accepted: Floats, weights: Floats) -> float:

@@ -18,6 +18,7 @@ from pwyw_stats.estimation.nonparametric.bracket_tests import BidQuestion, Brack
 from pwyw_stats.estimation.resampling.jackknife import added_regressors_test
 from pwyw_stats.estimation.selection.box_cox import fit_box_cox_ml
 from pwyw_stats.estimation.selection.ml import RhoChoice, fit_ml
+from pwyw_stats.inference.grouping import is_nested
 from pwyw_stats.inference.intervals import WaldTest
 from pwyw_stats.linalg.arrays import Floats, Mask
 from pwyw_stats.messages import listing
@@ -226,9 +227,11 @@ class DichotomousChoice(WithSelectionCorrection, Brackets):
         if len(self.bids) == 1:
             return tests
         title = "LR test that first and follow-up answers agree"
-        distinct, ways = _given(source, sample).distinct()
-        test = turnbull.consistency(list(self._questions(distinct)), ways)
-        if test is None or self._has_few_draws_of_bids(source, sample):
+        test = None
+        if not self._has_few_draws_of_bids(source, sample):
+            distinct, ways = _given(source, sample).distinct()
+            test = turnbull.consistency(list(self._questions(distinct)), ways)
+        if test is None:
             title = "Wald test that WTP does not depend on the first bid"
             test = self._starting_point_test(source, sample)
         if test is None:
@@ -284,9 +287,9 @@ class DichotomousChoice(WithSelectionCorrection, Brackets):
         design = sample.arrays.design
         if not 0 < design.n_clusters < _CLUSTERS_FOR_SHARED_BIDS:
             return False
-        first_bids = pd.Series(_given(source, sample).amounts(self.bids[0]))
-        by_cluster = first_bids.groupby(design.units[sample.arrays.observed])
-        return by_cluster.min().equals(by_cluster.max())
+        first_bids, _ = pd.factorize(_given(source, sample).amounts(self.bids[0]))
+        has_bid = first_bids >= 0
+        return is_nested(design.units[sample.arrays.observed][has_bid], first_bids[has_bid])
 
     def _starting_point_test(self, source: ModelFrame, sample: Sample) -> WaldTest | None:
         """Test the rank of the first bid as a regressor, where the likelihood ratio does not apply."""
